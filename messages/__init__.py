@@ -1,0 +1,1 @@
+"""Message types, their validation and JSON, and topic names."""

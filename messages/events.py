@@ -1,0 +1,53 @@
+"""Everything that can happen, as validated values. Ids are exact strings and times are UTC milliseconds."""
+
+import msgspec
+import xxhash
+
+
+class _Event(msgspec.Struct, frozen=True, gc=False, omit_defaults=True, tag=True, tag_field="_kind"):
+    """The class name is the tag in the journal, so renaming an event changes a stored format."""
+
+
+class Pageview(_Event, frozen=True):
+    user_id: str
+    article_id: str
+    timestamp_ms: int
+    publisher_id: str | None = None
+    portal_id: str | None = None
+    fraction_read: float | None = None
+    engaged_s: float | None = None
+    recommendation_id: str | None = None
+
+
+class Article(_Event, frozen=True):
+    """A new article, or the whole new state of a known one."""
+
+    article_id: str
+    title: str | None = None
+    teaser: str | None = None
+    body: str | None = None
+    url: str | None = None
+    category: str | None = None
+    publisher_id: str | None = None
+    portal_id: str | None = None
+    is_paywalled: bool | None = None
+    published_at_ms: int | None = None
+    expires_at_ms: int | None = None
+
+
+class Withdrawal(_Event, frozen=True):
+    article_id: str
+
+
+class ModelLive(_Event, frozen=True):
+    """From here on this version scores. Its files and its vectors exist."""
+
+    version: int
+
+
+Event = Pageview | Article | Withdrawal | ModelLive
+
+
+def stable_key(text: str) -> int:
+    """A non-negative 63-bit stand-in for an id or a text, the same in every process. It is stored: never change it."""
+    return xxhash.xxh3_64_intdigest(text.encode()) >> 1

@@ -1,0 +1,1 @@
+"""What users touch: the command line, settings and the local stack."""

@@ -1,0 +1,1 @@
+"""Histories, live signals, candidates and metrics: plain arrays, no services and no wall clock."""

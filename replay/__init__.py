@@ -1,0 +1,1 @@
+"""Log files in, events out in time order; the backtest; the generated newsroom."""

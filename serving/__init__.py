@@ -1,0 +1,1 @@
+"""Model versions, the clients that score with them, and the vector index."""

@@ -1,0 +1,1 @@
+"""The roles that run on Kafka, and their delivery guarantees."""

@@ -1,0 +1,1 @@
+"""Models, their datasets, retraining and offline evaluation."""
