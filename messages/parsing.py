@@ -1,0 +1,186 @@
+"""Messages of the public topics: bytes or decoded fields to validated events, and back."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+import orjson
+
+from messages.columns import ARTICLE_FIELDS, PAGEVIEW_FIELDS, Columns, InputSettings
+from messages.dead_letters import dead_letter
+from messages.events import Article, Pageview, Withdrawal
+from messages.times import TimeReader
+from messages.values import MAX_ENGAGED_S, MAX_ID_LENGTH, Rejected, to_flag, to_fraction, to_id, to_seconds, to_text
+
+__all__ = ["InputSettings", "Parser", "Rejected", "dead_letter", "to_json"]
+
+MAX_MESSAGE_BYTES = 4 * 1024 * 1024
+MAX_ARTICLE_BYTES = 900_000  # leaves room for a key, headers and an envelope in Kafka's default 1 MB
+MAX_NESTING = 16
+MAX_AHEAD_MS = 5 * 60_000
+LATEST_PUBLICATION_MS = 4_102_444_800_000  # 2100
+
+_Id = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_ID_LENGTH)]
+_Value = TypeVar("_Value")
+
+
+class _PlainPageview(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    """A pageview exactly as documented, which one call decodes and checks. Fields are in `Pageview`'s order."""
+
+    user_id: _Id
+    article_id: _Id
+    timestamp_ms: Annotated[int, msgspec.Meta(ge=0)]
+    publisher_id: _Id | None = None
+    portal_id: _Id | None = None
+    fraction_read: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+    engaged_s: Annotated[float, msgspec.Meta(ge=0, le=MAX_ENGAGED_S)] | None = None
+    recommendation_id: _Id | None = None
+
+
+_decode_plain = msgspec.json.Decoder(_PlainPageview).decode
+_encode = msgspec.json.Encoder().encode
+_astuple = msgspec.structs.astuple
+
+
+def to_json(event: Pageview | Article) -> bytes:
+    tagged = _encode(event)
+    # The tag is always the first field, and a class name has no comma.
+    return b"{" + tagged[tagged.index(b",") + 1 :]
+
+
+def decode_object(raw: bytes | str | None) -> dict[str, Any]:
+    if not raw:
+        raise Rejected("the message has no value")
+    if len(raw) > MAX_MESSAGE_BYTES:
+        raise Rejected(f"the message is larger than {MAX_MESSAGE_BYTES} bytes")
+    try:
+        fields = orjson.loads(raw)
+    except orjson.JSONDecodeError as error:
+        raise Rejected("invalid JSON or UTF-8", error.msg) from None
+    if not isinstance(fields, dict):
+        raise Rejected("the message is not a JSON object")
+    return fields
+
+
+def check_pageview_time(timestamp_ms: int, column: str, wall_ms: int) -> None:
+    if timestamp_ms < 0:
+        raise Rejected(f"{column} is before 1970", timestamp_ms)
+    if timestamp_ms > wall_ms + MAX_AHEAD_MS:
+        raise Rejected(f"{column} is more than five minutes in the future", timestamp_ms)
+
+
+class _Fields:
+    """A message's values under our names."""
+
+    def __init__(self, fields: object, match: Callable[[tuple[str, ...]], dict[str, str]]) -> None:
+        if not isinstance(fields, dict):
+            raise Rejected("the message is not a JSON object")
+        _check_nesting(fields)
+        self._fields = fields
+        self.names = match(tuple(fields))
+
+    def optional(self, field: str, convert: Callable[[object, str], _Value | None]) -> _Value | None:
+        name = self.names.get(field)
+        return None if name is None else convert(self._fields[name], name)
+
+    def required(self, field: str, convert: Callable[[object, str], _Value | None], usual_name: str = "") -> _Value:
+        value = self.optional(field, convert)
+        if value is None:
+            raise Rejected(f"{self.names.get(field, usual_name or field)} is missing")
+        return value
+
+
+def _check_nesting(fields: dict[str, Any]) -> None:
+    level: list[Any] = [fields]
+    for _ in range(MAX_NESTING):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, (dict, list))
+        ]
+        if not level:
+            return
+    raise Rejected(f"the message is nested more than {MAX_NESTING} levels deep")
+
+
+def _remembering(columns: Columns) -> Callable[[tuple[str, ...]], dict[str, str]]:
+    """A producer sends the same few sets of names. Outsized ones are not kept, so that memory stays bounded."""
+    remembered = lru_cache(maxsize=256)(columns.match)
+    return lambda names: remembered(names) if sum(map(len, names)) < 4096 else columns.match(names)
+
+
+class Parser:
+    """Every method returns an event or raises `Rejected`, whatever it is given."""
+
+    def __init__(self, settings: InputSettings) -> None:
+        self._times = TimeReader(settings)
+        self._match_pageview = _remembering(Columns(PAGEVIEW_FIELDS, settings.pageview_columns))
+        self._match_article = _remembering(Columns(ARTICLE_FIELDS, settings.article_columns))
+        # A mapping that gives one of our own names another meaning rules out the short way.
+        usual = _PlainPageview.__struct_fields__
+        self._names_are_usual = self._match_pageview(usual) == dict(zip(PAGEVIEW_FIELDS, usual, strict=True))
+
+    def pageview(self, raw: bytes | None, wall_ms: int) -> Pageview | None:
+        """None is a view of a page that is no article, such as the front page."""
+        if raw and self._names_are_usual:
+            try:
+                plain = _decode_plain(raw)
+                if plain.timestamp_ms <= wall_ms + MAX_AHEAD_MS:
+                    return Pageview(*_astuple(plain))
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                pass  # the long way accepts more, and names the cause
+        return self.pageview_from(decode_object(raw), wall_ms)
+
+    def pageview_from(self, fields: Mapping[str, Any], wall_ms: int) -> Pageview | None:
+        message = _Fields(fields, self._match_pageview)
+        article_id = message.optional("article_id", to_id)
+        if article_id is None and "article_id" in message.names:
+            return None
+        user_id = message.required("user_id", to_id)
+        timestamp_ms = message.required(
+            "timestamp", lambda value, name: self._times.to_ms(value, name, wall_ms), "timestamp_ms"
+        )
+        check_pageview_time(timestamp_ms, message.names["timestamp"], wall_ms)
+        if article_id is None:
+            return None
+        return Pageview(
+            user_id,
+            article_id,
+            timestamp_ms,
+            publisher_id=message.optional("publisher_id", to_id),
+            portal_id=message.optional("portal_id", to_id),
+            fraction_read=message.optional("fraction_read", to_fraction),
+            engaged_s=message.optional("engaged_s", to_seconds),
+            recommendation_id=message.optional("recommendation_id", to_id),
+        )
+
+    def article(self, key: bytes | None, raw: bytes | None) -> Article | Withdrawal:
+        if raw is not None:
+            return self.article_from(decode_object(raw))
+        article_id = to_id(key, "the key")
+        if article_id is None:
+            raise Rejected("a withdrawal needs the article id as its key")
+        return Withdrawal(article_id)
+
+    def article_from(self, fields: Mapping[str, Any]) -> Article:
+        message = _Fields(fields, self._match_article)
+        article = Article(
+            message.required("article_id", to_id),
+            title=message.optional("title", to_text),
+            teaser=message.optional("teaser", to_text),
+            body=message.optional("body", to_text),
+            url=message.optional("url", to_text),
+            category=message.optional("category", to_id),
+            publisher_id=message.optional("publisher_id", to_id),
+            portal_id=message.optional("portal_id", to_id),
+            is_paywalled=message.optional("is_paywalled", to_flag),
+            published_at_ms=message.optional("published_at", self._times.to_ms),
+            expires_at_ms=message.optional("expires_at", self._times.to_ms),
+        )
+        if (article.published_at_ms or 0) >= LATEST_PUBLICATION_MS:
+            raise Rejected(f"{message.names['published_at']} is too far in the future", article.published_at_ms)
+        if len(_encode(article)) > MAX_ARTICLE_BYTES:
+            raise Rejected(f"the article is larger than {MAX_ARTICLE_BYTES} bytes as JSON")
+        return article

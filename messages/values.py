@@ -1,0 +1,113 @@
+"""The rules for single values. Each function takes what a site wrote and returns None if that is nothing."""
+
+import math
+import re
+import reprlib
+from decimal import Decimal
+
+MAX_ID_LENGTH = 256
+MAX_ENGAGED_S = 1e9
+# Trackers report a little over 1 when a reader scrolls past the end. Far more than that is another unit.
+MAX_FRACTION = 2.0
+_EXACT_IN_A_FLOAT = 2**53
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
+_FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "wahr", "ja"), True) | dict.fromkeys(
+    ("false", "f", "no", "n", "0", "0.0", "falsch", "nein"), False
+)
+_brief = reprlib.Repr()
+_brief.maxstring = 60
+_brief.maxlevel = 1
+
+
+class Rejected(Exception):
+    """The message is the reason. `cause` is the same without the value, so that rejections can be counted by it."""
+
+    def __init__(self, cause: str, value: object = None) -> None:
+        super().__init__(cause if value is None else f"{cause}: {_brief.repr(value)}")
+        self.cause = cause
+
+
+def is_missing(value: object) -> bool:
+    return value is None or value == "" or (isinstance(value, float) and math.isnan(value))
+
+
+def to_text(value: object, column: str) -> str | None:
+    if is_missing(value):
+        return None
+    if isinstance(value, bytes):
+        try:
+            return value.decode() or None
+        except UnicodeDecodeError:
+            raise Rejected(f"{column} is not UTF-8", value) from None
+    if not isinstance(value, str):
+        raise Rejected(f"{column} is not text", value)
+    if not value.isascii() and _SURROGATE.search(value):
+        raise Rejected(f"{column} is not UTF-8", value)
+    return value
+
+
+def to_id(value: object, column: str) -> str | None:
+    if is_missing(value):
+        return None
+    if isinstance(value, bool) or not isinstance(value, str | bytes | int | float | Decimal):
+        raise Rejected(f"{column} is neither text nor an integer", value)
+    if isinstance(value, str | bytes):
+        text = to_text(value, column)
+        if text is not None and len(text) > MAX_ID_LENGTH:
+            raise Rejected(f"{column} is longer than {MAX_ID_LENGTH} characters", text)
+        return text
+    if isinstance(value, float) and abs(value) >= _EXACT_IN_A_FLOAT:
+        raise Rejected(f"{column} is a number too large to be exact, so write it as text", value)
+    if not -(2**63) <= value < 2**64:
+        raise Rejected(f"{column} is a number of more than 64 bits, so write it as text")
+    if value != int(value):
+        raise Rejected(f"{column} is neither text nor an integer", value)
+    return str(int(value))
+
+
+def to_number(value: object, column: str) -> float | None:
+    if isinstance(value, str | bytes):
+        value = (to_text(value, column) or "").strip()
+        if _NUMBER.fullmatch(value):
+            value = float(value.replace(",", "."))
+    if is_missing(value):
+        return None
+    if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
+        raise Rejected(f"{column} is not a number", value)
+    if not -1e300 < value < 1e300:
+        raise Rejected(f"{column} is out of range")
+    return float(value)
+
+
+def fraction_scale(column: str) -> int:
+    return 100 if "percent" in column.lower() else 1
+
+
+def to_fraction(value: object, column: str) -> float | None:
+    scale = fraction_scale(column)
+    if isinstance(value, str) and value.endswith("%"):
+        value, scale = value[:-1], 100
+    number = to_number(value, column)
+    if number is None:
+        return None
+    if not 0 <= number / scale <= MAX_FRACTION:
+        raise Rejected(f"{column} is not between 0 and {scale}", number)
+    return min(number / scale, 1.0)
+
+
+def to_seconds(value: object, column: str) -> float | None:
+    number = to_number(value, column)
+    if number is not None and not 0 <= number <= MAX_ENGAGED_S:
+        raise Rejected(f"{column} is negative or too large", number)
+    return number
+
+
+def to_flag(value: object, column: str) -> bool | None:
+    if is_missing(value):
+        return None
+    if isinstance(value, int | float) and value in (0, 1):
+        return bool(value)
+    if isinstance(value, str) and value.lower() in _FLAGS:
+        return _FLAGS[value.lower()]
+    raise Rejected(f"{column} is neither true nor false", value)

@@ -1,0 +1,53 @@
+"""An article's text as the models read it."""
+
+import html
+import unicodedata
+
+import regex
+
+# Room for markup around the text that is wanted. It bounds the work on a long body.
+_RAW_CHARS_PER_WORD = 60
+_RAW_CHARS_PER_CHAR = 10
+_LEADING_MARKUP_CHARS = 4000
+
+# A piece of markup may also end where the text was cut.
+_INVISIBLE = regex.compile(r"<(script|style)\b.*?(?:</\1\s*>|\Z)|<!--.*?(?:-->|\Z)", regex.DOTALL | regex.IGNORECASE)
+_INLINE_TAG = regex.compile(r"</?(?:b|i|u|em|strong|span|sub|sup|wbr|mark)\b[^<>]*+>", regex.IGNORECASE)
+_TAG = regex.compile(r"<[/!?]?[A-Za-z][^<>]*+>|<[A-Za-z]++\s++[\w-]++=[^<>]*+\Z")
+_UNSEEN = regex.compile(r"[\u00ad\u200b\u2060\ufeff]")
+_LONG_NUMERIC_ENTITY = regex.compile(r"&#\d{9,}+;?")  # `html.unescape` raises on thousands of digits
+
+_SPACELESS = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTER = r"[\p{L}\p{M}\p{N}]"
+_TOKEN = regex.compile(
+    rf"(?V1)([{_LETTER}&&[{_SPACELESS}]]+)|[{_LETTER}--[{_SPACELESS}]--\p{{M}}][{_LETTER}--[{_SPACELESS}]]*"
+)
+
+
+def plain_text(text: str | None, max_chars: int) -> str:
+    """Without markup, and with single spaces."""
+    visible = _strip_markup((text or "")[: _LEADING_MARKUP_CHARS + max_chars * _RAW_CHARS_PER_CHAR])
+    return " ".join(visible.split())[:max_chars].rstrip()
+
+
+def words(text: str | None, limit: int) -> list[str]:
+    """The first `limit` tokens. Scripts without spaces give overlapping pairs of characters.
+
+    A model's vocabulary is made of these tokens, so a change here needs a new model version.
+    """
+    visible = _strip_markup((text or "")[: _LEADING_MARKUP_CHARS + limit * _RAW_CHARS_PER_WORD])
+    tokens: list[str] = []
+    for match in _TOKEN.finditer(unicodedata.normalize("NFKC", visible).casefold()):
+        if len(tokens) >= limit:
+            break
+        if run := match[1]:
+            tokens += [run[start : start + 2] for start in range(min(max(len(run) - 1, 1), limit))]
+        else:
+            tokens.append(match[0])
+    return tokens[:limit]
+
+
+def _strip_markup(text: str) -> str:
+    if "<" in text:
+        text = _TAG.sub(" ", _INLINE_TAG.sub("", _INVISIBLE.sub(" ", text)))
+    return _UNSEEN.sub("", html.unescape(_LONG_NUMERIC_ENTITY.sub(" ", text)))
