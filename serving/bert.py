@@ -1,0 +1,84 @@
+"""A BERT sentence encoder in TensorFlow, run straight from its safetensors."""
+
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+from tokenizers import Tokenizer
+
+from messages.errors import UserError
+from serving.encoder_files import EncoderFiles
+
+_WORDS = "embeddings.word_embeddings.weight"
+
+
+class Bert:
+    """Takes one text at a time: in a batch, padding and the other texts would change a vector's last bits."""
+
+    def __init__(self, files: EncoderFiles, max_tokens: int) -> None:
+        self._files = files
+        self._tokenizer = Tokenizer.from_file(str(files.tokenizer()))
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(max_tokens)
+        self._weights: dict[str, tf.Tensor] = {}
+        with tf.device("CPU"):
+            # Four fifths of the file are word vectors. They stay on disk, mapped, and are read by the row.
+            self._words = self._load(files.bert_folder, prefix="").get_slice(_WORDS)
+            for folder in files.dense_activations:
+                self._load(folder, prefix=f"{folder}.")
+        words = tf.TensorSpec([None, files.bert["hidden_size"]])
+        self._sentence_vector = tf.function(self._forward, autograph=False).get_concrete_function(words)
+
+    def encode(self, text: str) -> NDArray[np.float32]:
+        words = np.concatenate([self._words[token : token + 1] for token in self._tokenizer.encode(text).ids])
+        with tf.device("CPU"):
+            return np.asarray(self._sentence_vector(tf.constant(words, tf.float32)))
+
+    def _load(self, folder: str, prefix: str) -> safe_open:
+        path = self._files.weights(folder)
+        try:
+            tensors = safe_open(path, "numpy")
+        except SafetensorError as error:
+            raise UserError(f"{path} is damaged ({error}): delete it and download it again") from error
+        for name in set(tensors.keys()) - {_WORDS}:
+            self._weights[prefix + name] = tf.constant(tensors.get_tensor(name).astype(np.float32))
+        return tensors
+
+    def _forward(self, words: tf.Tensor) -> tf.Tensor:
+        """[tokens, hidden] word vectors to one unit vector."""
+        positions = self._weights["embeddings.position_embeddings.weight"][: tf.shape(words)[0]]
+        segment = self._weights["embeddings.token_type_embeddings.weight"][0]
+        states = self._normalize("embeddings.LayerNorm", words + positions + segment)
+        for number in range(self._files.bert["num_hidden_layers"]):
+            layer = f"encoder.layer.{number}"
+            attended = self._linear(f"{layer}.attention.output.dense", self._attend(f"{layer}.attention.self", states))
+            states = self._normalize(f"{layer}.attention.output.LayerNorm", states + attended)
+            widened = tf.nn.gelu(self._linear(f"{layer}.intermediate.dense", states))
+            narrowed = self._linear(f"{layer}.output.dense", widened)
+            states = self._normalize(f"{layer}.output.LayerNorm", states + narrowed)
+        pooled = states[:1] if self._files.pools_first_token else tf.reduce_mean(states, 0, keepdims=True)
+        for folder, activation in self._files.dense_activations.items():
+            pooled = self._linear(f"{folder}.linear", pooled)
+            pooled = tf.tanh(pooled) if activation == "Tanh" else pooled
+        return tf.math.l2_normalize(pooled[0])
+
+    def _attend(self, name: str, states: tf.Tensor) -> tf.Tensor:
+        heads = self._files.bert["num_attention_heads"]
+        width = self._files.bert["hidden_size"] // heads
+        query, key, value = (
+            tf.transpose(tf.reshape(self._linear(f"{name}.{part}", states), [-1, heads, width]), [1, 0, 2])
+            for part in ("query", "key", "value")
+        )
+        attention = tf.nn.softmax(tf.matmul(query, key, transpose_b=True) * width**-0.5)
+        return tf.reshape(tf.transpose(tf.matmul(attention, value), [1, 0, 2]), [-1, heads * width])
+
+    def _linear(self, name: str, inputs: tf.Tensor) -> tf.Tensor:
+        outputs = tf.matmul(inputs, self._weights[f"{name}.weight"], transpose_b=True)
+        bias = self._weights.get(f"{name}.bias")
+        return outputs if bias is None else tf.nn.bias_add(outputs, bias)
+
+    def _normalize(self, name: str, states: tf.Tensor) -> tf.Tensor:
+        centred = states - tf.reduce_mean(states, 1, keepdims=True)
+        variance = tf.reduce_mean(tf.square(centred), 1, keepdims=True)
+        scaled = centred * tf.math.rsqrt(variance + self._files.bert["layer_norm_eps"])
+        return scaled * self._weights[f"{name}.weight"] + self._weights[f"{name}.bias"]
