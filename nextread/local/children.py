@@ -1,0 +1,149 @@
+"""Child processes that are restarted when they die and never outlive their parent."""
+
+import logging
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from messages.errors import UserError
+
+log = logging.getLogger(__name__)
+
+MAX_LOG_BYTES = 8 * 2**20
+_GRACE_S = 5
+_SETTLED_AFTER_S = 20
+_MAX_FAILED_STARTS = 4
+
+
+def python_argv(module: str, *arguments: object) -> list[str]:
+    """-P keeps the working directory off the path, where a `training/` folder would shadow ours."""
+    return [sys.executable, "-P", "-m", module, *map(str, arguments)]
+
+
+def last_complaint(output: str) -> str:
+    """The last line that is not part of a stack trace."""
+    lines = [line for line in output.splitlines() if line and not line[0].isspace()]
+    return lines[-1][:300] if lines else "no output"
+
+
+@dataclass
+class _Child:
+    launch: Callable[[], subprocess.Popen[bytes]]
+    process: subprocess.Popen[bytes]
+    started_s: float
+    failed_starts: int = 0
+
+
+class Supervisor:
+    """A context manager. Each child has a process group of its own, so Ctrl-C reaches only the parent."""
+
+    def __init__(self, logs: Path) -> None:
+        self._logs = logs
+        self._children: dict[str, _Child] = {}
+
+    def __enter__(self) -> Self:
+        self._logs.mkdir(parents=True, exist_ok=True)
+        argv = python_argv("nextread.local.reaper")
+        self._reaper = subprocess.Popen(argv, stdin=subprocess.PIPE, bufsize=0, start_new_session=True)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            for name in reversed(list(self._children)):
+                self.stop(name)
+        finally:
+            self._reaper.communicate()  # after a second Ctrl-C it kills whatever is left
+
+    def start(
+        self, name: str, argv: Sequence[str | Path], env: Mapping[str, str] | None = None, cwd: Path | None = None
+    ) -> None:
+        """`env` is added to the parent's environment."""
+        if name in self._children:
+            raise ValueError(f"{name} is already running")
+
+        def launch() -> subprocess.Popen[bytes]:
+            self._trim_log(name)
+            with self.log_file(name).open("ab") as output:
+                return subprocess.Popen(
+                    argv,
+                    env={**os.environ, **(env or {})},
+                    cwd=cwd,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    start_new_session=True,
+                )
+
+        self._children[name] = _Child(launch, launch(), time.monotonic())
+        self._tell_reaper()
+
+    def stop(self, name: str) -> None:
+        process = self._children[name].process
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_GRACE_S)
+        _kill_group(process)
+        del self._children[name]
+        self._tell_reaper()
+
+    def pids(self) -> dict[str, int]:
+        return {name: child.process.pid for name, child in self._children.items()}
+
+    def log_file(self, name: str) -> Path:
+        return self._logs / f"{name}.log"
+
+    def watch(self) -> None:
+        """Restarts the children that have died. Does not block: call it every second or so."""
+        for name, child in self._children.items():
+            self._trim_log(name)
+            if child.process.poll() is not None:
+                self._restart(name, child)
+
+    def wait_until(self, is_ready: Callable[[], bool], name: str, timeout_s: float = 180) -> None:
+        """Watches all children until the child `name` is ready."""
+        deadline_s = time.monotonic() + timeout_s
+        while not is_ready():
+            self.watch()
+            if time.monotonic() > deadline_s:
+                raise UserError(f"{name} was not ready after {timeout_s:.0f} s: see {self.log_file(name)}")
+            time.sleep(0.05)
+
+    def _restart(self, name: str, child: _Child) -> None:
+        _kill_group(child.process)
+        if time.monotonic() - child.started_s > _SETTLED_AFTER_S:
+            child.failed_starts = 0
+        elif child.process.returncode != -signal.SIGKILL:  # being killed says nothing of whether it can start
+            child.failed_starts += 1
+        if child.failed_starts >= _MAX_FAILED_STARTS:
+            complaint = last_complaint(self.log_file(name).read_text(errors="replace"))
+            raise UserError(f"{name} keeps failing: {complaint} (see {self.log_file(name)})")
+        log.warning("%s ended with status %d; restarting it", name, child.process.returncode)
+        child.process, child.started_s = child.launch(), time.monotonic()
+        self._tell_reaper()
+
+    def _trim_log(self, name: str) -> None:
+        """Copies and truncates, because the child keeps the file open."""
+        path = self.log_file(name)
+        with suppress(FileNotFoundError):
+            if path.stat().st_size > MAX_LOG_BYTES:
+                shutil.copyfile(path, f"{path}.1")
+                os.truncate(path, 0)
+
+    def _tell_reaper(self) -> None:
+        assert self._reaper.stdin is not None
+        with suppress(BrokenPipeError):
+            self._reaper.stdin.write(f"{' '.join(map(str, self.pids().values()))}\n".encode())
+
+
+def _kill_group(process: subprocess.Popen[bytes]) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
