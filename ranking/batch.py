@@ -1,0 +1,85 @@
+"""A batch of pageviews as arrays, and the one rule for what may be offered to a reader.
+
+Every signal walks the batch in order: it takes in a pageview, then describes that pageview's candidates. So a list
+sees nothing that came later, however large the batch is.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ranking.arrays import Bools, Doubles, Longs, Rows, kernel
+
+NO_LIST = -1
+
+ASK = np.dtype(
+    [
+        ("number", np.int64),  # of the pageview; only records that arrived before it qualify
+        ("now_ms", np.int64),
+        ("start", np.int64),  # its reader's history is reads[start:end]
+        ("end", np.int64),
+        ("publisher", np.int32),
+        ("portal", np.int32),
+        ("count", np.int32),  # candidates so far
+        ("scope", np.int32),
+    ]
+)
+
+
+class Views(NamedTuple):
+    """Every pageview of the batch, whoever keeps its reader."""
+
+    article: Rows
+    scope: Rows
+    now_ms: Longs
+    news_time: Doubles
+    counted: Bools
+    in_session: Bools  # it came within half an hour of the reader's previous one
+    trail: Rows
+    list_index: Rows  # which of `Lists` answers it, or NO_LIST
+
+
+class Lists(NamedTuple):
+    """The pageviews that get a list here."""
+
+    asks: np.ndarray  # [lists] of ASK
+    reads: np.ndarray  # READ records
+    candidates: Rows  # [lists, width], padded with NO_ARTICLE
+    facts: np.ndarray  # the catalogue's
+    marks: Longs  # [articles] scratch; marks[NO_ARTICLE] is the current mark
+
+
+@kernel
+def begin_offers(lists: Lists, index: int) -> None:
+    """Marks what the reader has read and what the list holds already."""
+    ask, marks = lists.asks[index], lists.marks
+    mark = marks[0] + 1
+    marks[0] = mark
+    for k in range(ask.start, ask.end):
+        marks[lists.reads[k].article] = mark
+    for k in range(ask.count):
+        marks[lists.candidates[index, k]] = mark
+
+
+@kernel
+def qualifies(lists: Lists, index: int, article: int) -> bool:
+    ask, facts = lists.asks[index], lists.facts[article]
+    return bool(
+        lists.marks[article] != lists.marks[0]
+        and facts.arrived <= ask.number
+        and facts.published_ms <= ask.now_ms < facts.expires_ms
+        and (facts.publisher == ask.publisher or facts.publisher == 0 or ask.publisher == 0)
+        and (facts.portal == ask.portal or facts.portal == 0 or ask.portal == 0)
+    )
+
+
+@kernel
+def offer(lists: Lists, index: int, article: int) -> bool:
+    """Adds the article to the list's candidates, if it qualifies and there is room."""
+    ask = lists.asks[index]
+    if ask.count == lists.candidates.shape[1] or not qualifies(lists, index, article):
+        return False
+    lists.marks[article] = lists.marks[0]
+    lists.candidates[index, ask.count] = article
+    ask.count += 1
+    return True

@@ -1,0 +1,121 @@
+"""What is known of each article, in arrays indexed by a dense row number."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from messages.events import Article, stable_key
+from ranking.arrays import Longs, Rows, grown
+
+NEVER = np.iinfo(np.int64).max
+NO_ARTICLE = 0  # row 0 stands for padding everywhere
+
+_FACTS = np.dtype(
+    [
+        ("arrived", np.int64),  # how many pageviews came before its record; NEVER if there is none or it is withdrawn
+        ("published_ms", np.int64),
+        ("expires_ms", np.int64),
+        ("born_ms", np.int64),  # the publish time, or else the time it was first heard of
+        ("key", np.int64),
+        ("publisher", np.int32),
+        ("portal", np.int32),
+        ("category", np.int32),
+        ("paywalled", np.int32),
+    ]
+)
+
+
+class Codes(dict[str | None, int]):
+    """Numbers names as they come. No name is 0."""
+
+    def __missing__(self, name: str | None) -> int:
+        return self.setdefault(name, len(self) + 1) if name else 0
+
+
+class Scope(NamedTuple):
+    """Where a reader is."""
+
+    publisher_id: str | None
+    portal_id: str | None
+
+
+class Catalogue:
+    def __init__(self) -> None:
+        self.ids: list[str] = [""]
+        self.rows: dict[str, int] = {}
+        self.rows_by_key: dict[int, int] = {}
+        self.facts = np.zeros(1024, _FACTS)
+        self.facts["arrived"] = NEVER
+        self.names = Codes()
+        self.categories = Codes()
+        self._undated: list[tuple[int, int]] = []
+        self._unordered: list[tuple[int, int]] = []
+        self._by_age: Rows = np.zeros(1024, np.int32)
+        self._by_age_ms: Longs = np.zeros(1024, np.int64)
+        self._ordered = 0
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def row(self, article_id: str, pageview_number: int) -> int:
+        row = self.rows.get(article_id)
+        if row is None:
+            row = self.rows[article_id] = self.row_of_key(stable_key(article_id))
+            self.ids[row] = article_id
+            self._undated.append((pageview_number, row))
+        return row
+
+    def row_of_key(self, key: int) -> int:
+        """A stored history may name an article that this process has never heard of."""
+        row = self.rows_by_key.get(key)
+        if row is None:
+            row = self.rows_by_key[key] = len(self.ids)
+            self.ids.append("")
+            self.facts = grown(self.facts, row + 1)
+            self.facts[row] = (NEVER, 0, NEVER, 0, key, 0, 0, 0, 0)
+        return row
+
+    def put(self, article: Article, pageview_number: int, now_ms: int) -> None:
+        row = self.row(article.article_id, pageview_number)
+        before = self.facts[row]
+        published_ms = article.published_at_ms or 0
+        if before["arrived"] == NEVER or before["published_ms"] != published_ms:
+            self._unordered.append((published_ms or now_ms, row))
+        self.facts[row] = (
+            min(pageview_number, before["arrived"]),
+            published_ms,
+            NEVER if article.expires_at_ms is None else article.expires_at_ms,
+            published_ms or before["born_ms"],
+            before["key"],
+            self.names[article.publisher_id],
+            self.names[article.portal_id],
+            self.categories[article.category],
+            bool(article.is_paywalled),
+        )
+
+    def withdraw(self, article_id: str) -> None:
+        if article_id in self.rows:
+            self.facts["arrived"][self.rows[article_id]] = NEVER
+
+    def date_newcomers(self, first_number: int, now_ms: Longs) -> None:
+        """An article without a publish time is as old as the first pageview that came after word of it."""
+        born_ms = self.facts["born_ms"]
+        end = first_number + len(now_ms)
+        for number, row in self._undated:
+            if number < end and not born_ms[row]:
+                born_ms[row] = now_ms[number - first_number]
+        self._undated = [entry for entry in self._undated if entry[0] >= end]
+
+    def oldest_first(self) -> Rows:
+        """Every article with a record. One that was dated anew stands there twice."""
+        if self._unordered:
+            times, rows = np.array(self._unordered, np.int64).T
+            self._unordered = []
+            start = int(np.searchsorted(self._by_age_ms[: self._ordered], times.min(), "right"))
+            times = np.concatenate([self._by_age_ms[start : self._ordered], times])
+            rows = np.concatenate([self._by_age[start : self._ordered], rows])
+            order = np.argsort(times, kind="stable")
+            self._ordered = start + len(order)
+            self._by_age, self._by_age_ms = grown(self._by_age, self._ordered), grown(self._by_age_ms, self._ordered)
+            self._by_age[start : self._ordered], self._by_age_ms[start : self._ordered] = rows[order], times[order]
+        return self._by_age[: self._ordered]

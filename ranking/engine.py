@@ -1,0 +1,189 @@
+"""From events to described candidates. The workers, the backtest and the trainer all run this one copy."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from messages.events import Article, Event, ModelLive, Pageview, Withdrawal
+from ranking.arrays import Floats, Longs, Rows, grown, kernel
+from ranking.batch import ASK, NO_LIST, Lists, Views
+from ranking.catalogue import Catalogue
+from ranking.clock import SESSION_GAP_MS, Clock
+from ranking.context import describe_context
+from ranking.histories import READ, FindReader
+from ranking.signals import SIGNALS
+from ranking.sources import links
+from ranking.sources.neighbours import Neighbours, Place
+from ranking.sources.newest import offer_newest
+from ranking.sources.popular import Popular
+from ranking.trails import Trails
+
+LIST_LENGTH = 10
+FEATURES = ("portal_reads", *links.FEATURES, *(name for signal in SIGNALS for name in signal.features))
+
+
+class Quotas(NamedTuple):
+    """How many candidates each source may add. Links take the room that is left."""
+
+    width: int = 80
+    popular_now: int = 28
+    popular_lately: int = 8
+    newest: int = 8
+    neighbours: int = 4
+    follow: int = 16
+
+
+@dataclass(slots=True)
+class Candidates:
+    """What there is to choose from, for each pageview that gets a list."""
+
+    pageviews: list[Pageview]
+    places: list[Place]
+    lists: Lists
+    features: Floats  # [FEATURES, lists, width], logarithms
+    context: Floats  # [lists, CONTEXT]
+
+    @property
+    def articles(self) -> Rows:
+        return self.lists.candidates
+
+    def feature(self, name: str) -> Floats:
+        plane: Floats = self.features[FEATURES.index(name)]
+        return plane
+
+    def histories(self, length: int) -> Rows:
+        """[lists, length]: each reader's last reads, latest last, padded at the front."""
+        out = np.zeros((len(self.places), length), np.int32)
+        _last_reads(self.lists, out)
+        return out
+
+
+class Engine:
+    def __init__(self) -> None:
+        self.catalogue = Catalogue()
+        self.clock = Clock()
+        self.neighbours = Neighbours()
+        self.scopes: dict[tuple[str | None, str | None], int] = {}
+        self.pageview_count = 0
+        self._scope_names: Rows = np.zeros((1, 2), np.int32)
+        self._trails = Trails()
+        self._popular = Popular()
+        self._links = links.Links()
+        self._signals = [signal() for signal in SIGNALS]
+        self._marks: Longs = np.zeros(1, np.int64)
+
+    def split(self, events: Sequence[Event], most: int) -> Iterator[Sequence[Event]]:
+        """Batches for `step`, cut before whatever would change the past of a pageview in the same batch."""
+        start, named, has_pageviews = 0, set(), False
+        for i, event in enumerate(events):
+            if type(event) is Pageview:
+                cut = i - start >= most
+            elif isinstance(event, ModelLive):
+                cut = i > start
+            else:
+                cut = has_pageviews and (event.article_id in self.catalogue.rows or event.article_id in named)
+            if cut:
+                yield events[start:i]
+                start, named, has_pageviews = i, set(), False
+            if not isinstance(event, ModelLive):
+                named.add(event.article_id)
+                has_pageviews = has_pageviews or type(event) is Pageview
+        if start < len(events):
+            yield events[start:]
+
+    def step(self, batch: Sequence[Event], find_reader: FindReader, quotas: Quotas) -> Candidates:
+        """Takes in one batch from `split`, and answers the pageviews whose readers it finds."""
+        first_number = self.pageview_count
+        pageviews, articles = self._file_articles(batch)
+        views, timestamps_ms = self._follow_readers(pageviews, articles)
+        self.catalogue.date_newcomers(first_number, views.now_ms)
+        asked, reads, places = self._extend_histories(pageviews, articles, find_reader)
+        views.list_index[asked] = np.arange(len(asked))
+        lists = self._empty_lists(reads, places, quotas.width)
+        lists.asks["number"] = np.add(asked, first_number)
+        lists.asks["now_ms"] = np.maximum(views.now_ms, timestamps_ms)[asked]
+        features = self._gather_and_describe(views, lists, places, quotas)
+        return Candidates([pageviews[i] for i in asked], places, lists, features, describe_context(lists))
+
+    def _file_articles(self, batch: Sequence[Event]) -> tuple[list[Pageview], list[int]]:
+        catalogue, first_number = self.catalogue, self.pageview_count
+        pageviews: list[Pageview] = []
+        articles: list[int] = []
+        for event in batch:
+            if type(event) is Pageview:
+                row = catalogue.rows.get(event.article_id)
+                articles.append(row or catalogue.row(event.article_id, first_number + len(pageviews)))
+                pageviews.append(event)
+            elif isinstance(event, Article):
+                catalogue.put(event, first_number + len(pageviews), self.clock.now_ms)
+            elif isinstance(event, Withdrawal):
+                catalogue.withdraw(event.article_id)
+        self.pageview_count += len(pageviews)
+        return pageviews, articles
+
+    def _follow_readers(self, pageviews: list[Pageview], articles: list[int]) -> tuple[Views, Longs]:
+        rows = np.array(articles, np.int32)
+        timestamps_ms = np.array([view.timestamp_ms for view in pageviews], np.int64)
+        user_ids = [view.user_id for view in pageviews]
+        steps = self._trails.extend(user_ids, rows, self.catalogue.facts["key"][rows], timestamps_ms)
+        now_ms, news_time = self.clock.advance(timestamps_ms, steps.counted)
+        scopes = np.array([self._scope(view.publisher_id, view.portal_id) for view in pageviews], np.int32)
+        in_session = (steps.gap_ms >= 0) & (steps.gap_ms <= SESSION_GAP_MS) & (steps.trail[:, 0] != 0)
+        list_index = np.full(len(rows), NO_LIST, np.int32)
+        return Views(rows, scopes, now_ms, news_time, steps.counted, in_session, steps.trail, list_index), timestamps_ms
+
+    def _extend_histories(
+        self, pageviews: list[Pageview], articles: list[int], find_reader: FindReader
+    ) -> tuple[list[int], list[bytes], list[Place]]:
+        asked, reads, places = [], [], []
+        for i, view in enumerate(pageviews):
+            reader = find_reader(view.user_id)
+            if reader is not None:
+                reader.add(view, articles[i])
+                asked.append(i)
+                reads.append(reader.reads)
+                places.append((articles[i], self._scope(reader.publisher_id, reader.portal_id)))
+        return asked, reads, places
+
+    def _scope(self, publisher_id: str | None, portal_id: str | None) -> int:
+        number = self.scopes.get((publisher_id, portal_id))
+        if number is None:
+            number = self.scopes[publisher_id, portal_id] = len(self.scopes)
+            self._scope_names = grown(self._scope_names, number + 1)
+            self._scope_names[number] = self.catalogue.names[publisher_id], self.catalogue.names[portal_id]
+        return number
+
+    def _empty_lists(self, reads: list[bytes], places: list[Place], width: int) -> Lists:
+        asks = np.zeros(len(reads), ASK)
+        lengths = np.array([len(packed) for packed in reads], np.int64) // READ.itemsize
+        asks["end"] = lengths.cumsum()
+        asks["start"] = asks["end"] - lengths
+        asks["scope"] = [scope for _, scope in places]
+        asks["publisher"], asks["portal"] = self._scope_names[asks["scope"]].T
+        self._marks = grown(self._marks, len(self.catalogue.facts))
+        candidates = np.zeros((len(reads), width), np.int32)
+        return Lists(asks, np.frombuffer(b"".join(reads), READ), candidates, self.catalogue.facts, self._marks)
+
+    def _gather_and_describe(self, views: Views, lists: Lists, places: list[Place], quotas: Quotas) -> Floats:
+        features = np.empty((len(FEATURES), *lists.candidates.shape), np.float32)
+        self._popular.offer(views, lists, (quotas.popular_now, quotas.popular_lately), features[0])
+        offer_newest(lists, self.catalogue.oldest_first(), quotas.newest, 2 * LIST_LENGTH)
+        self.neighbours.offer(lists, places, quotas.neighbours)
+        end = 1 + len(links.FEATURES)
+        self._links.offer_and_describe(views, lists, quotas.follow, features[1:end])
+        for signal in self._signals:
+            start, end = end, end + len(signal.features)
+            signal.describe(views, lists, features[start:end])
+        np.log(features, out=features)
+        return features
+
+
+@kernel
+def _last_reads(lists: Lists, out: Rows) -> None:
+    length = out.shape[1]
+    for index in range(len(out)):
+        ask = lists.asks[index]
+        for back in range(1, min(ask.end - ask.start, length) + 1):
+            out[index, length - back] = lists.reads[ask.end - back].article

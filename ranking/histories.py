@@ -1,0 +1,103 @@
+"""Each reader's rolling history, packed as bytes: a pageview costs one append, and a batch one join."""
+
+import struct
+from collections import OrderedDict
+from collections.abc import Callable
+
+import msgspec
+import numpy as np
+
+from messages.events import Pageview
+from ranking.catalogue import Catalogue, Scope
+from ranking.clock import DAY_MS
+
+MOST_READS = 2000
+REMEMBERED_MS = 365 * DAY_MS
+UNKNOWN_DEPTH = -1.0
+
+READ = np.dtype([("ms", "<i8"), ("article", "<i4"), ("depth", "<f4")])
+_PACKED_READ = struct.Struct("<qif")
+# Rows differ between processes, so a stored history names articles by key.
+_STORED_READ = np.dtype([("ms", "<i8"), ("key", "<i8"), ("depth", "<f4")])
+_stored_reader = msgspec.msgpack.Decoder(tuple[str | None, str | None, bytes])
+
+
+class Reader(msgspec.Struct, gc=False):
+    publisher_id: str | None = None
+    portal_id: str | None = None
+    reads: bytes = b""  # READ records, oldest first
+    latest_ms: int = 0
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.publisher_id, self.portal_id)
+
+    def add(self, view: Pageview, article: int) -> None:
+        """Adding a pageview again changes only its reading depth."""
+        depth = UNKNOWN_DEPTH if view.fraction_read is None else view.fraction_read
+        if view.timestamp_ms <= self.latest_ms:
+            self._add_out_of_order(view, article, depth)
+            return
+        if view.timestamp_ms - self.latest_ms > DAY_MS and self.reads:
+            self._drop_reads_before(min(view.timestamp_ms - REMEMBERED_MS, self.latest_ms - DAY_MS))
+        kept = self.reads[-(MOST_READS - 1) * READ.itemsize :]
+        self.reads = kept + _PACKED_READ.pack(view.timestamp_ms, article, depth)
+        self.publisher_id, self.portal_id, self.latest_ms = view.publisher_id, view.portal_id, view.timestamp_ms
+
+    def _add_out_of_order(self, view: Pageview, article: int, depth: float) -> None:
+        reads = np.frombuffer(self.reads, READ)
+        same = np.flatnonzero((reads["ms"] == view.timestamp_ms) & (reads["article"] == article))
+        if len(same):
+            start = int(same[0])
+            end, depth = start + 1, max(depth, float(reads["depth"][start]))
+        else:
+            start = end = int(np.searchsorted(reads["ms"], view.timestamp_ms, "right"))
+            if start == len(reads):
+                self.publisher_id, self.portal_id = view.publisher_id, view.portal_id
+        read = _PACKED_READ.pack(view.timestamp_ms, article, depth)
+        size = READ.itemsize
+        self.reads = (self.reads[: start * size] + read + self.reads[end * size :])[-MOST_READS * size :]
+
+    def _drop_reads_before(self, cutoff_ms: int) -> None:
+        if _PACKED_READ.unpack_from(self.reads)[0] < cutoff_ms:
+            reads = np.frombuffer(self.reads, READ)
+            self.reads = reads[reads["ms"] >= cutoff_ms].tobytes()
+
+
+def to_stored(reader: Reader, catalogue: Catalogue) -> bytes:
+    reads = np.frombuffer(reader.reads, READ)
+    stored = np.empty(len(reads), _STORED_READ)
+    stored["ms"], stored["depth"] = reads["ms"], reads["depth"]
+    stored["key"] = catalogue.facts["key"][reads["article"]]
+    return msgspec.msgpack.encode((reader.publisher_id, reader.portal_id, stored.tobytes()))
+
+
+def from_stored(value: bytes, catalogue: Catalogue) -> Reader:
+    publisher_id, portal_id, packed = _stored_reader.decode(value)
+    stored = np.frombuffer(packed, _STORED_READ)
+    reads = np.empty(len(stored), READ)
+    reads["ms"], reads["depth"] = stored["ms"], stored["depth"]
+    reads["article"] = [catalogue.row_of_key(key) for key in stored["key"].tolist()]
+    return Reader(publisher_id, portal_id, reads.tobytes(), int(reads["ms"][-1]))
+
+
+# Gives the reader whose history a pageview extends, or None if another worker keeps that history.
+FindReader = Callable[[str], Reader | None]
+
+
+class RecentReaders:
+    """Histories in memory, for a process that has no table. The longest absent reader makes room."""
+
+    def __init__(self, most_readers: int = 2_000_000) -> None:
+        self._readers: OrderedDict[str, Reader] = OrderedDict()
+        self._most_readers = most_readers
+
+    def find(self, user_id: str) -> Reader:
+        reader = self._readers.get(user_id)
+        if reader is not None:
+            self._readers.move_to_end(user_id)
+            return reader
+        if len(self._readers) >= self._most_readers:
+            self._readers.popitem(last=False)
+        reader = self._readers[user_id] = Reader()
+        return reader

@@ -1,0 +1,59 @@
+"""The most read articles of each portal, at a short and a long half-life."""
+
+import numpy as np
+
+from ranking.arrays import Doubles, Floats, Rows, grown, kernel
+from ranking.batch import NO_LIST, Lists, Views, begin_offers, offer
+
+_HALF_LIVES = (1.0, 24.0)
+_CHART_LENGTH = 384
+UNCHARTED = 1e-3
+
+
+class Popular:
+    def __init__(self) -> None:
+        self._articles: Rows = np.zeros((1, len(_HALF_LIVES), _CHART_LENGTH), np.int32)
+        # log2 of the decayed count, plus the news time in half-lives: decay then never changes the order.
+        self._levels: Doubles = np.full(self._articles.shape, -np.inf)
+
+    def offer(self, views: Views, lists: Lists, quotas: tuple[int, int], share: Floats) -> None:
+        """Fills `share` [lists, width] with each offered article's recent reads on the reader's portal."""
+        scopes = max(views.scope.max(initial=0), lists.asks["scope"].max(initial=0)) + 1
+        self._articles, self._levels = grown(self._articles, int(scopes)), grown(self._levels, int(scopes), -np.inf)
+        share.fill(UNCHARTED)
+        _run(self._articles, self._levels, views, lists, quotas, share)
+
+
+@kernel
+def _count(articles: Rows, levels: Doubles, article: int, level: float) -> None:
+    place = 0
+    while place < _CHART_LENGTH - 1 and articles[place] != article and articles[place] != 0:
+        place += 1
+    if articles[place] == article:
+        level += np.log2(1 + np.exp2(levels[place] - level))
+    while place > 0 and levels[place - 1] <= level:
+        articles[place], levels[place] = articles[place - 1], levels[place - 1]
+        place -= 1
+    articles[place], levels[place] = article, level
+
+
+@kernel
+def _run(articles: Rows, levels: Doubles, views: Views, lists: Lists, quotas: tuple[int, int], share: Floats) -> None:
+    for i in range(len(views.article)):
+        index, news_time = views.list_index[i], views.news_time[i]
+        if views.counted[i]:
+            for chart in range(len(_HALF_LIVES)):
+                scope = views.scope[i]
+                _count(articles[scope, chart], levels[scope, chart], views.article[i], news_time / _HALF_LIVES[chart])
+        if index == NO_LIST:
+            continue
+        begin_offers(lists, index)
+        ask = lists.asks[index]
+        for chart in range(len(_HALF_LIVES)):
+            wanted = ask.count + quotas[chart]
+            for place in range(_CHART_LENGTH):
+                article = articles[ask.scope, chart, place]
+                if ask.count == wanted or article == 0:
+                    break
+                if offer(lists, index, article) and chart == 0:
+                    share[index, ask.count - 1] += np.exp2(levels[ask.scope, 0, place] - news_time / _HALF_LIVES[0])

@@ -1,0 +1,98 @@
+"""The last few reads of every active reader: all that the live signals need to know about other workers' readers."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import xxhash
+
+from ranking.arrays import Bools, Longs, Rows, grown, kernel
+
+TRAIL_LENGTH = 32
+_MOST_READERS = 1 << 19
+_PAIR_BUCKETS = 1 << 20
+_PAIRS_PER_BUCKET = 4
+
+
+class Steps(NamedTuple):
+    counted: Bools  # [pageviews] a reader counts once for each article, so neither a repeat nor a bot adds anything
+    gap_ms: Longs  # [pageviews] since the reader's previous pageview; negative for a late one
+    trail: Rows  # [pageviews, TRAIL_LENGTH] what they had read before, latest first
+
+
+class Trails:
+    def __init__(self) -> None:
+        self._slots: OrderedDict[int, int] = OrderedDict()
+        self._owners: Longs = np.zeros(1024, np.int64)
+        self._latest_ms: Longs = np.zeros(1024, np.int64)
+        self._articles: Rows = np.zeros((1024, TRAIL_LENGTH), np.int32)
+        self._seen_pairs = np.zeros((_PAIR_BUCKETS, _PAIRS_PER_BUCKET), np.uint32)
+
+    def extend(self, user_ids: Sequence[str], articles: Rows, article_keys: Longs, timestamps_ms: Longs) -> Steps:
+        readers = [xxhash.xxh3_64_intdigest(user_id.encode()) >> 1 for user_id in user_ids]
+        slots = np.array([self._slot(reader) for reader in readers], np.int32)
+        self._owners = grown(self._owners, len(self._slots))
+        self._latest_ms = grown(self._latest_ms, len(self._slots))
+        self._articles = grown(self._articles, len(self._slots))
+        keys = np.array(readers, np.int64)
+        n = len(slots)
+        steps = Steps(np.empty(n, np.bool_), np.empty(n, np.int64), np.empty((n, TRAIL_LENGTH), np.int32))
+        _first_sightings(self._seen_pairs, keys ^ (article_keys >> 1), steps.counted)
+        _extend(self._owners, self._latest_ms, self._articles, keys, slots, articles, timestamps_ms, *steps)
+        return steps
+
+    def _slot(self, reader: int) -> int:
+        slots = self._slots
+        if reader in slots:
+            slots.move_to_end(reader)
+            return slots[reader]
+        slot = slots[reader] = len(slots) if len(slots) < _MOST_READERS else slots.popitem(last=False)[1]
+        return slot
+
+
+@kernel
+def _first_sightings(seen: np.ndarray, pairs: Longs, first: Bools) -> None:
+    """Remembers about the last four million pairs of reader and article."""
+    for i in range(len(pairs)):
+        bucket, fingerprint = pairs[i] % _PAIR_BUCKETS, np.uint32((pairs[i] // _PAIR_BUCKETS) & 0xFFFFFFFF | 1)
+        first[i] = True
+        for way in range(_PAIRS_PER_BUCKET):
+            if seen[bucket, way] == fingerprint:
+                first[i] = False
+        if first[i]:
+            for way in range(_PAIRS_PER_BUCKET - 1, 0, -1):
+                seen[bucket, way] = seen[bucket, way - 1]
+            seen[bucket, 0] = fingerprint
+
+
+@kernel
+def _extend(
+    owners: Longs,
+    latest_ms: Longs,
+    trails: Rows,
+    readers: Longs,
+    slots: Rows,
+    articles: Rows,
+    timestamps_ms: Longs,
+    counted: Bools,
+    gap_ms: Longs,
+    before: Rows,
+) -> None:
+    for i in range(len(slots)):
+        slot = slots[i]
+        if owners[slot] != readers[i]:
+            owners[slot], latest_ms[slot] = readers[i], 0
+            for k in range(TRAIL_LENGTH):
+                trails[slot, k] = 0
+        place = TRAIL_LENGTH - 1
+        for k in range(TRAIL_LENGTH):
+            before[i, k] = trails[slot, k]
+            if trails[slot, k] == articles[i]:
+                place = k
+        gap_ms[i] = timestamps_ms[i] - latest_ms[slot]
+        if gap_ms[i] > 0 or (gap_ms[i] == 0 and counted[i]):
+            latest_ms[slot] = timestamps_ms[i]
+            for k in range(place, 0, -1):
+                trails[slot, k] = trails[slot, k - 1]
+            trails[slot, 0] = articles[i]
