@@ -1,0 +1,127 @@
+"""A publisher's log files as one stream of events in time order."""
+
+import time
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from itertools import count
+from pathlib import Path
+from typing import Self
+
+from messages.columns import ARTICLE_FIELDS, PAGEVIEW_FIELDS, Columns, InputSettings
+from messages.events import Article, Pageview
+from messages.times import parse_time
+from replay.counts import LogCounts
+from replay.reading import articles as article_rows
+from replay.reading import pageviews as pageview_rows
+from replay.reading.batch import Wanted
+from replay.reading.files import find_files
+from replay.reading.formats import check_usable, read_files
+from replay.sorted_articles import SortedArticles
+from replay.sorted_pageviews import SortedPageviews
+
+__all__ = ["Log", "open_log", "parse_time"]
+
+_ARTICLES_A_CHUNK = 500
+
+
+class Log:
+    def __init__(
+        self, pageviews: SortedPageviews, articles: SortedArticles, counts: LogCounts, files: list[Path]
+    ) -> None:
+        self._pageviews = pageviews
+        self._articles = articles
+        self.counts = counts
+        self.files = files
+        self.pageview_count = counts.pageviews.accepted
+        self.article_count = counts.articles.accepted
+
+    def events(self) -> Iterator[list[Pageview | Article]]:
+        """The whole log from its start, in chunks that are never empty."""
+        arrivals = self._articles.arrivals()
+        arrival = next(arrivals, None)
+        chunk: list[Pageview | Article] = []
+        articles_held = passed = 0
+        for pageviews in self._pageviews.chunks():
+            start = 0
+            while arrival is not None:
+                (timestamp_ms, number), article = arrival
+                if number >= 0:
+                    end = number - passed
+                else:
+                    end = bisect_left(pageviews, timestamp_ms, start, key=lambda pageview: pageview.timestamp_ms)
+                if end >= len(pageviews):
+                    break
+                chunk += (*pageviews[start:end], article)
+                start, arrival, articles_held = end, next(arrivals, None), articles_held + 1
+                if articles_held == _ARTICLES_A_CHUNK:
+                    yield chunk
+                    chunk, articles_held = [], 0
+            yield chunk + pageviews[start:]
+            chunk, articles_held, passed = [], 0, passed + len(pageviews)
+        while arrival is not None:
+            chunk.append(arrival[1])
+            arrival = next(arrivals, None)
+            if arrival is None or len(chunk) == _ARTICLES_A_CHUNK:
+                yield chunk
+                chunk = []
+
+    def close(self) -> None:
+        self._pageviews.close()
+        self._articles.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def open_log(
+    pageviews: Sequence[str],
+    articles: Sequence[str],
+    settings: InputSettings,
+    on_progress: Callable[[int, int], None] = lambda files_read, files: None,
+) -> Log:
+    """Reads, checks and sorts everything, so that faults and counts are known before the first event goes out."""
+    counts = LogCounts()
+    pageview_files, not_pageviews = find_files(pageviews)
+    article_files, not_articles = find_files(articles)
+    counts.pageviews.ignored_files = list(map(str, not_pageviews))
+    counts.articles.ignored_files = list(map(str, not_articles))
+    files, files_read = pageview_files + article_files, count(1)
+
+    def on_file_read() -> None:
+        on_progress(next(files_read), len(files))
+
+    with ExitStack() as on_failure:
+        sorted_articles = _read_articles(article_files, settings, counts, on_file_read, on_failure)
+        sorted_pageviews = _read_pageviews(pageview_files, settings, counts, on_file_read, on_failure)
+        sorted_articles.arrange(sorted_pageviews.first_reads)
+        sorted_pageviews.first_reads.clear()
+        on_failure.pop_all()
+    return Log(sorted_pageviews, sorted_articles, counts, files)
+
+
+def _read_articles(
+    files: list[Path], settings: InputSettings, counts: LogCounts, on_file_read: Callable[[], None], stack: ExitStack
+) -> SortedArticles:
+    columns = Columns(ARTICLE_FIELDS, settings.article_columns)
+    wanted = Wanted("article", columns, article_rows.REQUIRED, counts.articles)
+    checker = article_rows.ArticleChecker(settings, counts.articles)
+    batches = map(checker.check, read_files(files, wanted, settings.encoding, on_file_read))
+    articles = stack.enter_context(closing(SortedArticles(batches, counts)))
+    check_usable(wanted)
+    return articles
+
+
+def _read_pageviews(
+    files: list[Path], settings: InputSettings, counts: LogCounts, on_file_read: Callable[[], None], stack: ExitStack
+) -> SortedPageviews:
+    columns = Columns(PAGEVIEW_FIELDS, settings.pageview_columns)
+    wanted = Wanted("pageview", columns, pageview_rows.REQUIRED, counts.pageviews)
+    checker = pageview_rows.PageviewChecker(settings, time.time_ns() // 1_000_000, counts.pageviews)
+    tables = map(checker.check, read_files(files, wanted, settings.encoding, on_file_read))
+    pageviews = stack.enter_context(closing(SortedPageviews(tables, counts)))
+    check_usable(wanted)
+    return pageviews

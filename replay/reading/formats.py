@@ -1,0 +1,81 @@
+"""Opens each file, and hands it to the reader of its format."""
+
+import codecs
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from messages.columns import loose
+from messages.errors import UserError
+from replay.counts import HARMLESS
+from replay.reading.batch import Batch, Wanted, printable
+from replay.reading.decryption import decrypt_ahead, is_encrypted
+from replay.reading.delimited import read_delimited
+from replay.reading.json_lines import read_json_lines
+from replay.reading.parquet import read_parquet
+
+_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+_UNREAD_SUFFIXES = (".zip", ".tar", ".tgz", ".xz", ".7z", ".xlsx", ".xls", ".avro", ".orc", ".feather")
+
+
+def read_files(
+    paths: Sequence[Path], wanted: Wanted, encoding: str, on_file_read: Callable[[], None]
+) -> Iterator[Batch]:
+    decrypted = decrypt_ahead([path for path in paths if is_encrypted(path)])
+    for path in paths:
+        try:
+            for batch in _read_file(path, next(decrypted) if is_encrypted(path) else None, wanted, encoding):
+                wanted.counts.rows += batch.size
+                yield batch
+        except UnicodeError:
+            raise UserError(f"{path} is not {encoding} text: set --encoding") from None
+        except (OSError, pa.ArrowException) as error:
+            raise UserError(f"cannot read {path}: {printable(str(error).strip()[:300])}") from None
+        wanted.counts.files += 1
+        on_file_read()
+
+
+def check_usable(wanted: Wanted) -> None:
+    """Stops where the settings or the files are plainly the wrong ones."""
+    counts = wanted.counts
+    for field, name in wanted.columns.mapping.items():
+        if counts.rows and loose(name) not in map(loose, counts.columns.get(field, [])):
+            unused = ", ".join(counts.unused_columns) or "none"
+            raise UserError(f"no {wanted.kind} file has the column {name} for {field}. Columns not in use: {unused}")
+    faults = {reason: tally for reason, tally in counts.skipped.items() if reason not in HARMLESS}
+    if faults and not counts.accepted:
+        reason = max(faults, key=lambda reason: faults[reason].count)
+        raise UserError(f"no {wanted.kind} could be read: {reason}, as in {faults[reason].examples[0]}")
+
+
+def _read_file(path: Path, contents: bytes | None, wanted: Wanted, encoding: str) -> Iterator[Batch]:
+    name = Path(path.stem if is_encrypted(path) else path.name)
+    compression = _COMPRESSIONS.get(name.suffix.lower())
+    suffix = (Path(name.stem) if compression else name).suffix.lower()
+    if suffix in _UNREAD_SUFFIXES:
+        raise UserError(f"cannot read {path}: unpack it, or save it as Parquet, CSV, TSV or JSON Lines")
+
+    def open_bytes() -> pa.NativeFile:
+        return pa.input_stream(path if contents is None else pa.py_buffer(contents), compression=compression)
+
+    def open_text() -> pa.NativeFile:
+        return pa.transcoding_input_stream(open_bytes(), codecs.lookup(encoding).name, "utf-8")
+
+    with open_bytes() as stream:
+        is_parquet = stream.read(4) == b"PAR1" or suffix == ".parquet"
+    if is_parquet:
+        with open_bytes() as stream:
+            yield from read_parquet(path, pa.BufferReader(stream.read()) if compression else stream, wanted)
+        return
+    with open_text() as stream:
+        start = stream.read(4096).removeprefix(codecs.BOM_UTF8).strip()
+    if not start:
+        return
+    if start.startswith(b"[") and suffix in (".json", ".jsonl", ".ndjson"):
+        raise UserError(f"{path} is one JSON array: write an object on each line, for instance with jq -c '.[]'")
+    if start.startswith(b"{") or suffix in (".jsonl", ".ndjson"):
+        with open_text() as stream:
+            yield from read_json_lines(path, stream, wanted)
+    else:
+        yield from read_delimited(path, open_text, wanted)
