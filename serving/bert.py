@@ -1,5 +1,7 @@
 """A BERT sentence encoder in TensorFlow, run straight from its safetensors."""
 
+from typing import Any
+
 import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
@@ -34,10 +36,10 @@ class Bert:
         with tf.device("CPU"):
             return np.asarray(self._sentence_vector(tf.constant(words, tf.float32)))
 
-    def _load(self, folder: str, prefix: str) -> safe_open:
+    def _load(self, folder: str, prefix: str) -> Any:
         path = self._files.weights(folder)
         try:
-            tensors = safe_open(path, "numpy")
+            tensors: Any = safe_open(path, "numpy")
         except SafetensorError as error:
             raise UserError(f"{path} is damaged ({error}): delete it and download it again") from error
         for name in set(tensors.keys()) - {_WORDS}:

@@ -1,7 +1,7 @@
 """Where every article's vectors are kept, apart for each model version."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,8 +26,11 @@ class ArticleVectors(NamedTuple):
         keys, text_keys, publishers, portals = np.zeros((4, count), np.int64)
         return cls(keys, text_keys, publishers, portals, np.zeros((count, SPACES, dimensions), np.float32))
 
+    def columns(self) -> list[NDArray[Any]]:
+        return [self.keys, self.text_keys, self.publishers, self.portals, self.vectors]
+
     def take(self, rows: Keys | slice) -> Self:
-        return self._make(column[rows] for column in self)
+        return type(self)(*(column[rows] for column in self.columns()))
 
     def without_repeats(self) -> Self:
         """The last row of each key."""

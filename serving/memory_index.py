@@ -17,8 +17,10 @@ class _Table:
         places = [self.row_of.setdefault(key, len(self.row_of)) for key in rows.keys.tolist()]
         if len(self.row_of) > len(self.rows.keys):
             spare = ArticleVectors.zeros(len(self.row_of), self.rows.vectors.shape[2])
-            self.rows = ArticleVectors._make(np.concatenate(pair) for pair in zip(self.rows, spare, strict=True))
-        for column, values in zip(self.rows, rows, strict=True):
+            self.rows = ArticleVectors._make(
+                map(np.concatenate, zip(self.rows.columns(), spare.columns(), strict=True))
+            )
+        for column, values in zip(self.rows.columns(), rows.columns(), strict=True):
             column[places] = values
 
     def remove(self, key: int) -> None:

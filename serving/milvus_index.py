@@ -58,7 +58,8 @@ class MilvusIndex:
         indexed = self._call(lambda client: client.list_indexes(name, timeout=self._timeout_s))
         indexes[:] = [index for index in indexes if index.index_name not in indexed]
         if indexes:
-            self._call(lambda client: client.create_index(name, indexes, timeout=_CREATE_TIMEOUT_S))
+            # Waiting costs half a second for each index, and loading waits for them anyway.
+            self._call(lambda client: client.create_index(name, indexes, sync=False, timeout=_CREATE_TIMEOUT_S))
         self._call(lambda client: client.load_collection(name, timeout=_CREATE_TIMEOUT_S))
 
     def upsert(self, version: int, rows: ArticleVectors) -> None:

@@ -5,7 +5,7 @@ import time
 from typing import NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException
-from confluent_kafka.admin import AdminClient, TopicMetadata
+from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
 from messages.errors import UserError
@@ -41,7 +41,7 @@ def partition_count(kafka: KafkaSettings, topic: str) -> int:
     existing = _Cluster(kafka).topics()
     if topic not in existing:
         raise _missing(kafka, [topic])
-    return len(existing[topic].partitions)
+    return existing[topic]
 
 
 def _layout(kafka: KafkaSettings) -> dict[str, _Topic]:
@@ -63,10 +63,10 @@ def _kept_for(days: int, policy: str = "delete") -> dict[str, object]:
     return {"cleanup.policy": policy, "retention.ms": retention_ms, "segment.ms": min(retention_ms // 4, _DAY_MS)}
 
 
-def _check(kafka: KafkaSettings, existing: dict[str, TopicMetadata]) -> None:
+def _check(kafka: KafkaSettings, existing: dict[str, int]) -> None:
     if missing := [name for name in _layout(kafka) if name not in existing]:
         raise _missing(kafka, missing)
-    if (count := len(existing[kafka.topics.journal].partitions)) != 1:
+    if (count := existing[kafka.topics.journal]) != 1:
         raise UserError(
             f"The topic {kafka.topics.journal} has {count} partitions, but the journal keeps one order and needs "
             "exactly 1: create it again, or name another journal topic"
@@ -83,19 +83,21 @@ class _Cluster:
     def __init__(self, kafka: KafkaSettings) -> None:
         self._kafka = kafka
         self._errors: list[KafkaError] = []
-        silent = logging.Logger(__name__, logging.CRITICAL + 1)
+        config = kafka.client_config()
+        config.update(logger=logging.Logger(__name__, logging.CRITICAL + 1), error_cb=self._errors.append)
         try:
-            self._admin = AdminClient(kafka.client_config() | {"logger": silent, "error_cb": self._errors.append})
+            self._admin = AdminClient(config)
         except KafkaException as error:
             raise UserError(f"The Kafka settings cannot be used: {error.args[0].str()}") from error
 
-    def topics(self) -> dict[str, TopicMetadata]:
-        """Asks for all of them, since asking for one by name makes some clusters create it."""
+    def topics(self) -> dict[str, int]:
+        """Partition counts by name. Asks for all topics, since some clusters create one that is asked for."""
         deadline_s = time.monotonic() + CONNECT_TIMEOUT_S
         timeout_s = 1.0
         while True:
             try:
-                return self._admin.list_topics(timeout=timeout_s).topics
+                topics = self._admin.list_topics(timeout=timeout_s).topics
+                return {name: len(topic.partitions) for name, topic in topics.items() if topic.partitions}
             except KafkaException as error:
                 self._admin.poll(0)
                 self._raise_if_refused()

@@ -9,14 +9,21 @@ from nextread.local.ports import LOOPBACK, free_port
 
 NAME = "milvus"
 
+_ENVIRONMENT = {
+    # Unflushed rows are several times slower to search, so Lite flushes about every 150 articles.
+    "MILVUS_LITE_MEMTABLE_MEMORY_LIMIT_BYTES": str(2**16),
+    # Spinning threads would slow the workers.
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+}
+
 
 def start_milvus(supervisor: Supervisor, folder: Path, port: int | None = None) -> str:
     """Returns the URI without waiting for the server."""
     port = free_port(port, "Milvus")
     # One request at a time: Lite's collections expect a single writer.
     options = ["--data-dir", folder, "--host", LOOPBACK, "--port", port, "--max-workers", 1]
-    threads = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # spinning threads would slow the workers
-    supervisor.start(NAME, python_argv("milvus_lite", "server", *options), threads)
+    supervisor.start(NAME, python_argv("milvus_lite", "server", *options), _ENVIRONMENT)
     return f"http://{LOOPBACK}:{port}"
 
 
