@@ -25,6 +25,7 @@ class TableCounts(msgspec.Struct):
 
     files: int = 0
     ignored_files: list[str] = []
+    empty_files: list[str] = []
     columns: dict[str, list[str]] = {}
     unused_columns: list[str] = []
     rows: int = 0

@@ -26,13 +26,10 @@ _ARTICLES_A_CHUNK = 500
 
 
 class Log:
-    def __init__(
-        self, pageviews: SortedPageviews, articles: SortedArticles, counts: LogCounts, files: list[Path]
-    ) -> None:
+    def __init__(self, pageviews: SortedPageviews, articles: SortedArticles, counts: LogCounts) -> None:
         self._pageviews = pageviews
         self._articles = articles
         self.counts = counts
-        self.files = files
         self.pageview_count = counts.pageviews.accepted
         self.article_count = counts.articles.accepted
 
@@ -100,7 +97,7 @@ def open_log(
         sorted_articles.arrange(sorted_pageviews.first_reads)
         sorted_pageviews.first_reads.clear()
         on_failure.pop_all()
-    return Log(sorted_pageviews, sorted_articles, counts, files)
+    return Log(sorted_pageviews, sorted_articles, counts)
 
 
 def _read_articles(

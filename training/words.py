@@ -50,4 +50,4 @@ def words(text: str | None, limit: int) -> list[str]:
 def _strip_markup(text: str) -> str:
     if "<" in text:
         text = _TAG.sub(" ", _INLINE_TAG.sub("", _INVISIBLE.sub(" ", text)))
-    return _UNSEEN.sub("", html.unescape(_LONG_NUMERIC_ENTITY.sub(" ", text)))
+    return str(_UNSEEN.sub("", html.unescape(_LONG_NUMERIC_ENTITY.sub(" ", text))))

@@ -50,7 +50,9 @@ def read_delimited(path: Path, open_text: Callable[[], pa.NativeFile], wanted: W
             pyarrow.csv.ReadOptions(
                 column_names=list(map(str, range(len(header.names)))), block_size=_BLOCK_BYTES, use_threads=False
             ),
-            pyarrow.csv.ParseOptions(header.delimiter, newlines_in_values=True, invalid_row_handler=skip_ragged),
+            pyarrow.csv.ParseOptions(
+                delimiter=header.delimiter, newlines_in_values=True, invalid_row_handler=skip_ragged
+            ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(positions.values(), pa.string()),
                 include_columns=list(dict.fromkeys(positions.values())),

@@ -39,6 +39,8 @@ def read_files(
 def check_usable(wanted: Wanted) -> None:
     """Stops where the settings or the files are plainly the wrong ones."""
     counts = wanted.counts
+    if counts.files and len(counts.empty_files) == counts.files:
+        raise UserError(f"no {wanted.kind} could be read: {counts.empty_files[0]} is empty")
     for field, name in wanted.columns.mapping.items():
         if counts.rows and loose(name) not in map(loose, counts.columns.get(field, [])):
             unused = ", ".join(counts.unused_columns) or "none"
@@ -71,6 +73,7 @@ def _read_file(path: Path, contents: bytes | None, wanted: Wanted, encoding: str
     with open_text() as stream:
         start = stream.read(4096).removeprefix(codecs.BOM_UTF8).strip()
     if not start:
+        wanted.counts.empty_files.append(str(path))
         return
     if start.startswith(b"[") and suffix in (".json", ".jsonl", ".ndjson"):
         raise UserError(f"{path} is one JSON array: write an object on each line, for instance with jq -c '.[]'")
