@@ -21,6 +21,8 @@ _ROWS_PER_CALL = 2048
 _QUERIES_PER_CALL = 256
 # A server makes a new collection ready in several seconds.
 _CREATE_TIMEOUT_S = 30.0
+# By default the wait between attempts to reconnect grows to two minutes.
+_RECONNECT = {"grpc.initial_reconnect_backoff_ms": 100, "grpc.max_reconnect_backoff_ms": 1000}
 
 _Result = TypeVar("_Result")
 
@@ -157,10 +159,11 @@ class MilvusIndex:
             if self._client is None:
                 # pymilvus logs a traceback for every failure that it also raises.
                 logging.getLogger("pymilvus").setLevel(logging.CRITICAL)
-                self._client = MilvusClient(self._uri, token=token, timeout=self._timeout_s)
+                self._client = MilvusClient(self._uri, token=token, timeout=self._timeout_s, grpc_options=_RECONNECT)
             return request(self._client)
         except (MilvusException, grpc.RpcError, grpc.FutureTimeoutError) as error:
-            reason = " ".join(str(getattr(error, "message", error)).split())
+            detail = error.details() if isinstance(error, grpc.Call) else getattr(error, "message", error)
+            reason = " ".join(str(detail).split())
             reason = re.sub(r"//[^/\s]*@", "//", f"Milvus at {self._uri} failed: {reason}")
             raise IndexUnavailable((reason.replace(token, "***") if token else reason)[:300]) from None
 
