@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -10,30 +10,30 @@ import msgspec
 
 from messages.errors import UserError
 
-# Each field, and the other names that it is found under without a mapping.
+# Each field, and the names that it is found under without a mapping. The first that is present wins.
 PAGEVIEW_FIELDS: dict[str, tuple[str, ...]] = {
-    "user_id": (),
-    "article_id": ("article_drive_id",),
-    "timestamp": ("timestamp_ms", "page_view_start_local"),
-    "publisher_id": (),
-    "portal_id": (),
-    "fraction_read": ("fraction_article_read",),
-    "engaged_s": ("time_engaged_in_s",),
-    "recommendation_id": (),
+    "user_id": ("user_id",),
+    "article_id": ("article_id", "article_drive_id"),
+    "timestamp": ("timestamp_ms", "timestamp", "page_view_start_local"),
+    "publisher_id": ("publisher_id",),
+    "portal_id": ("portal_id",),
+    "fraction_read": ("fraction_read", "fraction_article_read"),
+    "engaged_s": ("engaged_s", "time_engaged_in_s"),
+    "recommendation_id": ("recommendation_id",),
 }
 ARTICLE_FIELDS: dict[str, tuple[str, ...]] = {
-    "article_id": ("article_drive_id",),
-    "title": ("article_header",),
-    "teaser": ("article_teaser",),
-    "body": ("article_full_text",),
-    "url": (),
-    "category": ("topic",),
-    "publisher_id": (),
-    "portal_id": (),
-    "is_paywalled": ("is_plus_article",),
-    "published_at": ("published_at_ms", "published_at_local"),
-    "expires_at": ("expires_at_ms",),
-    "modified_at": ("modified_at_ms", "modified_at_local"),
+    "article_id": ("article_id", "article_drive_id"),
+    "title": ("title", "article_header"),
+    "teaser": ("teaser", "article_teaser"),
+    "body": ("body", "article_full_text"),
+    "url": ("url",),
+    "category": ("category", "topic"),
+    "publisher_id": ("publisher_id",),
+    "portal_id": ("portal_id",),
+    "is_paywalled": ("is_paywalled", "is_plus_article"),
+    "published_at": ("published_at_ms", "published_at", "published_at_local"),
+    "expires_at": ("expires_at_ms", "expires_at"),
+    "modified_at": ("modified_at_ms", "modified_at", "modified_at_local"),
 }
 
 
@@ -64,30 +64,33 @@ def find_zone(name: str) -> ZoneInfo:
 
 
 def loose(name: str) -> str:
-    """`User ID`, `userId` and `user_id` are one name."""
-    return re.sub(r"[\W_]+", "", name).casefold()
+    """`User ID`, `userId` and `user_id` are one name. NULs stay, as they are the mark of a wrong encoding."""
+    return re.sub(r"[^\w\0]|_", "", name).casefold()
 
 
 class Columns:
+    """A field that is mapped to the empty name is left out."""
+
     def __init__(self, fields: Mapping[str, tuple[str, ...]], mapping: Mapping[str, str]) -> None:
-        self.mapping = {name if name in fields else name.removesuffix("_ms"): to for name, to in mapping.items()}
-        for name in self.mapping:
-            if name not in fields:
-                raise UserError(f"cannot map a column to {name!r}: the fields are {', '.join(fields)}")
+        mapping = {field if field in fields else field.removesuffix("_ms"): name for field, name in mapping.items()}
+        for field in mapping:
+            if field not in fields:
+                raise UserError(f"cannot map a column to {field!r}: the fields are {', '.join(fields)}")
+        self.mapping = {field: name for field, name in mapping.items() if name}
         taken = {loose(name) for name in self.mapping.values()}
         self._spellings = {
-            field: ([loose(self.mapping[field])] if field in self.mapping else [])
-            + [loose(name) for name in (field, *others) if loose(name) not in taken]
-            for field, others in fields.items()
+            field: ([mapping[field]] if field in mapping else []) + [name for name in usual if loose(name) not in taken]
+            for field, usual in fields.items()
+            if mapping.get(field) != ""
         }
 
-    def match(self, names: Iterable[str]) -> dict[str, str]:
+    def match(self, names: Collection[str]) -> dict[str, str]:
         """Our field -> its name among `names`, for the fields that are there. A mapped name wins over the usual."""
-        present: dict[str, str] = {}
-        for name in names:
-            present.setdefault(loose(name), name)
+        present = {loose(name): name for name in names}
         matches = {}
         for field, spellings in self._spellings.items():
-            if found := [present[spelling] for spelling in spellings if spelling in present]:
-                matches[field] = found[0]
+            for spelling in spellings:
+                if name := spelling if spelling in names else present.get(loose(spelling)):
+                    matches[field] = name
+                    break
         return matches

@@ -25,6 +25,10 @@ _Id = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_ID_LENGTH)]
 _Value = TypeVar("_Value")
 
 
+class TooLarge(Rejected):
+    pass
+
+
 class _PlainPageview(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     """A pageview exactly as documented, which one call decodes and checks. Fields are in `Pageview`'s order."""
 
@@ -182,5 +186,5 @@ class Parser:
         if (article.published_at_ms or 0) >= LATEST_PUBLICATION_MS:
             raise Rejected(f"{message.names['published_at']} is too far in the future", article.published_at_ms)
         if len(_encode(article)) > MAX_ARTICLE_BYTES:
-            raise Rejected(f"the article is larger than {MAX_ARTICLE_BYTES} bytes as JSON")
+            raise TooLarge(f"the article is larger than {MAX_ARTICLE_BYTES} bytes as JSON")
         return article

@@ -11,7 +11,9 @@ MAX_ENGAGED_S = 1e9
 MAX_FRACTION = 2.0
 _EXACT_IN_A_FLOAT = 2**53
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
+# Only where thousands cannot be mistaken for decimals: 1,300.5 or 1.300,5 or 1 300.
+_THOUSANDS = re.compile(r"\d{1,3}(?:(?:(,)\d{3})+\.\d+|(?:(\.)\d{3})+,\d+|(\s)\d{3}.*)")
 _FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "wahr", "ja"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "0", "0.0", "falsch", "nein"), False
 )
@@ -69,6 +71,8 @@ def to_id(value: object, column: str) -> str | None:
 def to_number(value: object, column: str) -> float | None:
     if isinstance(value, str | bytes):
         value = (to_text(value, column) or "").strip()
+        if grouped := _THOUSANDS.fullmatch(value):
+            value = value.replace("".join(grouped.groups("")), "")
         if _NUMBER.fullmatch(value):
             value = float(value.replace(",", "."))
     if is_missing(value):

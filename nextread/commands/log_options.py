@@ -105,8 +105,8 @@ def print_json(result: object) -> None:
 def _mapping(option: str, pairs: list[str] | None) -> dict[str, str]:
     mapping = {}
     for pair in pairs or ():
-        field, _, column = map(str.strip, pair.partition("="))
-        if not field or not column:
+        field, equals, column = map(str.strip, pair.partition("="))
+        if not field or not equals:
             raise UserError(f"{option} takes {_MAPPING}, not {pair!r}")
         mapping[field] = column
     return mapping

@@ -13,7 +13,7 @@ from replay.counts import TableCounts
 
 # An Arrow array, or a list where the values may be of mixed types.
 Column = Any
-_EXAMPLE_CHARS = 200
+_EXAMPLE_CHARS = 400
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def _cell(column: Column, row: int) -> str:
     (value,) = python_values(column[row : row + 1])
     if isinstance(value, list | dict):
         return "[...]"
-    return "" if value is None else str(value)[:60]
+    return "" if value is None else str(value)[:40]
 
 
 def example(path: Path, text: str) -> str:

@@ -32,7 +32,7 @@ def decrypt_ahead(paths: Sequence[Path]) -> Iterator[bytes]:
 
 
 def _decrypt(path: Path) -> bytes:
-    command = ["gpg", "--batch", "--quiet", "--status-fd", "2", "--output", "-", "--decrypt", "--", str(path)]
+    command = ["gpg", "--batch", "--status-fd", "2", "--output", "-", "--decrypt", "--", str(path)]
     try:
         gpg = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     except FileNotFoundError:
@@ -42,5 +42,5 @@ def _decrypt(path: Path) -> bytes:
     lines = gpg.stderr.decode(errors="replace").splitlines()
     if keys := [line.split()[-1] for line in lines if line.startswith("[GNUPG:] NO_SECKEY")]:
         raise UserError(f"cannot decrypt {path}: gpg has no secret key {' or '.join(keys)}. Add it with gpg --import")
-    said = "; ".join(line.removeprefix("gpg: ") for line in lines if line.startswith("gpg: "))
+    said = "; ".join([line.removeprefix("gpg: ") for line in lines if line.startswith("gpg: ")][-2:])
     raise UserError(f"cannot decrypt {path}: {said or f'gpg ended with status {gpg.returncode}'}")

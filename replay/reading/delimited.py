@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from messages.errors import UserError
 from replay.counts import EMPTY_ROW, REPEATED_HEADER
-from replay.reading.batch import Batch, Wanted
+from replay.reading.batch import Batch, Wanted, python_values
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN_LINES = 50
@@ -38,9 +39,7 @@ def read_delimited(path: Path, open_text: Callable[[], pa.NativeFile], wanted: W
     positions = {field: str(header.names.index(name)) for field, name in names.items()}
 
     def skip_ragged(row: pyarrow.csv.InvalidRow) -> str:
-        side = "fewer" if row.actual_columns < row.expected_columns else "more"
-        reason = f"the row has {side} fields than the header" if row.text.strip(_DELIMITERS + " ") else EMPTY_ROW
-        wanted.skip_unreadable(path, reason, row.text)
+        wanted.skip_unreadable(path, _why_ragged(row), row.text)
         return "skip"
 
     with open_text() as stream:
@@ -56,9 +55,9 @@ def read_delimited(path: Path, open_text: Callable[[], pa.NativeFile], wanted: W
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(positions.values(), pa.string()),
                 include_columns=list(dict.fromkeys(positions.values())),
-                check_utf8=False,  # checked for each value later, so that one bad byte costs one row
             ),
         ):
+            _refuse_open_quote(path, rows, header, names)
             columns = {field: _tidy(rows[position]) for field, position in positions.items()}
             is_header = pc.equal(columns["article_id"], names["article_id"]).fill_null(False)
             for _ in range(is_header.true_count):
@@ -85,6 +84,26 @@ def _find_header(start: bytes, wanted: Wanted) -> _Header:
         return known, 0 if known else sum(map(bool, header.names))
 
     return max(candidates, key=likelihood)
+
+
+def _why_ragged(row: pyarrow.csv.InvalidRow) -> str:
+    if not row.text.strip(_DELIMITERS + " "):
+        return EMPTY_ROW
+    reason = f"the row has {'fewer' if row.actual_columns < row.expected_columns else 'more'} fields than the header"
+    return f"{reason} and runs over several lines, so a quote may be left open" if "\n" in row.text else reason
+
+
+def _refuse_open_quote(path: Path, rows: pa.RecordBatch, header: _Header, names: dict[str, str]) -> None:
+    """In the last column, a quote that is not closed swallows the rows after it and leaves nothing ragged."""
+    short_fields = [name for field, name in names.items() if field not in ("teaser", "body")]
+    if header.names[-1] not in short_fields:
+        return
+    last = len(header.names) - 1
+    cell = f"[^\n{header.delimiter}]*"
+    swallowing = pc.match_substring_regex(rows[str(last)], f"\n({cell}[{header.delimiter}]){{{last}}}{cell}\n")
+    if swallowing.true_count:
+        text = python_values(rows[str(last)].filter(swallowing)[:1])[0][:40]
+        raise UserError(f"in {path}, a quote is left open in the column {header.names[-1]}, before {text!r}")
 
 
 def _tidy(cells: pa.Array) -> pa.Array:

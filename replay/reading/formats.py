@@ -1,6 +1,7 @@
 """Opens each file, and hands it to the reader of its format."""
 
 import codecs
+import io
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -28,9 +29,11 @@ def read_files(
             for batch in _read_file(path, next(decrypted) if is_encrypted(path) else None, wanted, encoding):
                 wanted.counts.rows += batch.size
                 yield batch
-        except UnicodeError:
-            raise UserError(f"{path} is not {encoding} text: set --encoding") from None
+        except UnicodeError as error:
+            raise UserError(f"{path} is not {encoding} text{_place_of(error)}: set --encoding") from None
         except (OSError, pa.ArrowException) as error:
+            if "straddl" in str(error):
+                raise UserError(f"{path} has a row of more than 4 MiB, or a quote that is left open") from None
             raise UserError(f"cannot read {path}: {printable(str(error).strip()[:300])}") from None
         wanted.counts.files += 1
         on_file_read()
@@ -49,6 +52,12 @@ def check_usable(wanted: Wanted) -> None:
     if faults and not counts.accepted:
         reason = max(faults, key=lambda reason: faults[reason].count)
         raise UserError(f"no {wanted.kind} could be read: {reason}, as in {faults[reason].examples[0]}")
+
+
+def _place_of(error: UnicodeError) -> str:
+    if not isinstance(error, UnicodeDecodeError):
+        return ""
+    return f" near {repr(error.object[max(error.start - 20, 0) : error.end + 20])[1:]}"
 
 
 def _read_file(path: Path, contents: bytes | None, wanted: Wanted, encoding: str) -> Iterator[Batch]:
@@ -81,4 +90,8 @@ def _read_file(path: Path, contents: bytes | None, wanted: Wanted, encoding: str
         with open_text() as stream:
             yield from read_json_lines(path, stream, wanted)
     else:
+        # Up front, because a wrong encoding would otherwise cost just the rows with an umlaut.
+        with io.TextIOWrapper(open_bytes(), encoding, newline="") as text:
+            while text.read(1 << 20):
+                pass
         yield from read_delimited(path, open_text, wanted)
