@@ -1,7 +1,5 @@
 """What is known of each article, in arrays indexed by a dense row number."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from messages.events import Article, stable_key
@@ -17,6 +15,7 @@ _FACTS = np.dtype(
         ("expires_ms", np.int64),
         ("born_ms", np.int64),  # the publish time, or else the time it was first heard of
         ("key", np.int64),
+        ("text_key", np.int64),
         ("publisher", np.int32),
         ("portal", np.int32),
         ("category", np.int32),
@@ -32,11 +31,12 @@ class Codes(dict[str | None, int]):
         return self.setdefault(name, len(self) + 1) if name else 0
 
 
-class Scope(NamedTuple):
-    """Where a reader is."""
-
-    publisher_id: str | None
-    portal_id: str | None
+def text_key(article: Article) -> int:
+    """Changes with every edit that calls for new vectors. 0 means that there is no text."""
+    texts = (article.title, article.teaser, article.body)
+    if not any(texts):
+        return 0
+    return stable_key("\0".join(part or "" for part in (*texts, article.publisher_id, article.portal_id)))
 
 
 class Catalogue:
@@ -72,7 +72,7 @@ class Catalogue:
             row = self.rows_by_key[key] = len(self.ids)
             self.ids.append("")
             self.facts = grown(self.facts, row + 1)
-            self.facts[row] = (NEVER, 0, NEVER, 0, key, 0, 0, 0, 0)
+            self.facts[row] = (NEVER, 0, NEVER, 0, key, 0, 0, 0, 0, 0)
         return row
 
     def put(self, article: Article, pageview_number: int, now_ms: int) -> None:
@@ -87,6 +87,7 @@ class Catalogue:
             NEVER if article.expires_at_ms is None else article.expires_at_ms,
             published_ms or before["born_ms"],
             before["key"],
+            text_key(article),
             self.names[article.publisher_id],
             self.names[article.portal_id],
             self.categories[article.category],

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from messages.events import Article, Event, ModelLive, Pageview, Withdrawal
-from ranking.arrays import Floats, Longs, Rows, grown, kernel
+from ranking.arrays import Bools, Floats, Longs, Rows, grown, kernel
 from ranking.batch import ASK, NO_LIST, Lists, Views
 from ranking.catalogue import Catalogue
 from ranking.clock import SESSION_GAP_MS, Clock
@@ -41,6 +41,7 @@ class Candidates:
 
     pageviews: list[Pageview]
     places: list[Place]
+    first_read: Bools
     lists: Lists
     features: Floats  # [FEATURES, lists, width], logarithms
     context: Floats  # [lists, CONTEXT]
@@ -53,10 +54,10 @@ class Candidates:
         plane: Floats = self.features[FEATURES.index(name)]
         return plane
 
-    def histories(self, length: int) -> Rows:
-        """[lists, length]: each reader's last reads, latest last, padded at the front."""
+    def histories(self, length: int, min_depth: float) -> Rows:
+        """[lists, length]: each reader's last distinct articles, latest last, padded at the front."""
         out = np.zeros((len(self.places), length), np.int32)
-        _last_reads(self.lists, out)
+        _last_reads(self.lists, min_depth, out)
         return out
 
 
@@ -67,6 +68,7 @@ class Engine:
         self.neighbours = Neighbours()
         self.scopes: dict[tuple[str | None, str | None], int] = {}
         self.pageview_count = 0
+        self.model_version: int | None = None
         self._scope_names: Rows = np.zeros((1, 2), np.int32)
         self._trails = Trails()
         self._popular = Popular()
@@ -93,19 +95,20 @@ class Engine:
         if start < len(events):
             yield events[start:]
 
-    def step(self, batch: Sequence[Event], find_reader: FindReader, quotas: Quotas) -> Candidates:
-        """Takes in one batch from `split`, and answers the pageviews whose readers it finds."""
+    def step(self, batch: Sequence[Event], find_reader: FindReader, quotas: Quotas, from_ms: int = 0) -> Candidates:
+        """Takes in one batch from `split`, and answers the pageviews from `from_ms` on whose readers it finds."""
         first_number = self.pageview_count
         pageviews, articles = self._file_articles(batch)
         views, timestamps_ms = self._follow_readers(pageviews, articles)
         self.catalogue.date_newcomers(first_number, views.now_ms)
-        asked, reads, places = self._extend_histories(pageviews, articles, find_reader)
+        asked, reads, places = self._extend_histories(pageviews, articles, find_reader, from_ms)
         views.list_index[asked] = np.arange(len(asked))
         lists = self._empty_lists(reads, places, quotas.width)
         lists.asks["number"] = np.add(asked, first_number)
         lists.asks["now_ms"] = np.maximum(views.now_ms, timestamps_ms)[asked]
         features = self._gather_and_describe(views, lists, places, quotas)
-        return Candidates([pageviews[i] for i in asked], places, lists, features, describe_context(lists))
+        context = describe_context(lists)
+        return Candidates([pageviews[i] for i in asked], places, views.counted[asked], lists, features, context)
 
     def _file_articles(self, batch: Sequence[Event]) -> tuple[list[Pageview], list[int]]:
         catalogue, first_number = self.catalogue, self.pageview_count
@@ -120,6 +123,8 @@ class Engine:
                 catalogue.put(event, first_number + len(pageviews), self.clock.now_ms)
             elif isinstance(event, Withdrawal):
                 catalogue.withdraw(event.article_id)
+            elif isinstance(event, ModelLive):
+                self.model_version = event.version
         self.pageview_count += len(pageviews)
         return pageviews, articles
 
@@ -135,13 +140,15 @@ class Engine:
         return Views(rows, scopes, now_ms, news_time, steps.counted, in_session, steps.trail, list_index), timestamps_ms
 
     def _extend_histories(
-        self, pageviews: list[Pageview], articles: list[int], find_reader: FindReader
+        self, pageviews: list[Pageview], articles: list[int], find_reader: FindReader, from_ms: int
     ) -> tuple[list[int], list[bytes], list[Place]]:
         asked, reads, places = [], [], []
         for i, view in enumerate(pageviews):
             reader = find_reader(view.user_id)
-            if reader is not None:
-                reader.add(view, articles[i])
+            if reader is None:
+                continue
+            reader.add(view, articles[i])
+            if view.timestamp_ms >= from_ms:
                 asked.append(i)
                 reads.append(reader.reads)
                 places.append((articles[i], self._scope(reader.publisher_id, reader.portal_id)))
@@ -181,9 +188,16 @@ class Engine:
 
 
 @kernel
-def _last_reads(lists: Lists, out: Rows) -> None:
-    length = out.shape[1]
+def _last_reads(lists: Lists, min_depth: float, out: Rows) -> None:
     for index in range(len(out)):
-        ask = lists.asks[index]
-        for back in range(1, min(ask.end - ask.start, length) + 1):
-            out[index, length - back] = lists.reads[ask.end - back].article
+        ask, place = lists.asks[index], out.shape[1]
+        lists.marks[0] += 1
+        for k in range(ask.end - 1, ask.start - 1, -1):
+            read = lists.reads[k]
+            # The depth of the latest read is not known until the reader leaves it.
+            if lists.marks[read.article] == lists.marks[0] or (0 <= read.depth < min_depth and k < ask.end - 1):
+                continue
+            place -= 1
+            out[index, place], lists.marks[read.article] = read.article, lists.marks[0]
+            if place == 0:
+                break

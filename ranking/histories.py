@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from messages.events import Pageview
-from ranking.catalogue import Catalogue, Scope
+from ranking.catalogue import Catalogue
 from ranking.clock import DAY_MS
 
 MOST_READS = 2000
@@ -27,10 +27,6 @@ class Reader(msgspec.Struct, gc=False):
     portal_id: str | None = None
     reads: bytes = b""  # READ records, oldest first
     latest_ms: int = 0
-
-    @property
-    def scope(self) -> Scope:
-        return Scope(self.publisher_id, self.portal_id)
 
     def add(self, view: Pageview, article: int) -> None:
         """Adding a pageview again changes only its reading depth."""

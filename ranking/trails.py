@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import xxhash
 
+from messages.events import stable_key
 from ranking.arrays import Bools, Longs, Rows, grown, kernel
+from ranking.first_reads import FirstReads
 
 TRAIL_LENGTH = 32
 _MOST_READERS = 1 << 19
-_PAIR_BUCKETS = 1 << 20
-_PAIRS_PER_BUCKET = 4
 
 
 class Steps(NamedTuple):
@@ -27,18 +26,18 @@ class Trails:
         self._owners: Longs = np.zeros(1024, np.int64)
         self._latest_ms: Longs = np.zeros(1024, np.int64)
         self._articles: Rows = np.zeros((1024, TRAIL_LENGTH), np.int32)
-        self._seen_pairs = np.zeros((_PAIR_BUCKETS, _PAIRS_PER_BUCKET), np.uint32)
+        self._first_reads = FirstReads()
 
     def extend(self, user_ids: Sequence[str], articles: Rows, article_keys: Longs, timestamps_ms: Longs) -> Steps:
-        readers = [xxhash.xxh3_64_intdigest(user_id.encode()) >> 1 for user_id in user_ids]
+        readers = [stable_key(user_id) for user_id in user_ids]
         slots = np.array([self._slot(reader) for reader in readers], np.int32)
         self._owners = grown(self._owners, len(self._slots))
         self._latest_ms = grown(self._latest_ms, len(self._slots))
         self._articles = grown(self._articles, len(self._slots))
         keys = np.array(readers, np.int64)
         n = len(slots)
-        steps = Steps(np.empty(n, np.bool_), np.empty(n, np.int64), np.empty((n, TRAIL_LENGTH), np.int32))
-        _first_sightings(self._seen_pairs, keys ^ (article_keys >> 1), steps.counted)
+        counted = self._first_reads.note(keys, article_keys)
+        steps = Steps(counted, np.empty(n, np.int64), np.empty((n, TRAIL_LENGTH), np.int32))
         _extend(self._owners, self._latest_ms, self._articles, keys, slots, articles, timestamps_ms, *steps)
         return steps
 
@@ -49,21 +48,6 @@ class Trails:
             return slots[reader]
         slot = slots[reader] = len(slots) if len(slots) < _MOST_READERS else slots.popitem(last=False)[1]
         return slot
-
-
-@kernel
-def _first_sightings(seen: np.ndarray, pairs: Longs, first: Bools) -> None:
-    """Remembers about the last four million pairs of reader and article."""
-    for i in range(len(pairs)):
-        bucket, fingerprint = pairs[i] % _PAIR_BUCKETS, np.uint32((pairs[i] // _PAIR_BUCKETS) & 0xFFFFFFFF | 1)
-        first[i] = True
-        for way in range(_PAIRS_PER_BUCKET):
-            if seen[bucket, way] == fingerprint:
-                first[i] = False
-        if first[i]:
-            for way in range(_PAIRS_PER_BUCKET - 1, 0, -1):
-                seen[bucket, way] = seen[bucket, way - 1]
-            seen[bucket, 0] = fingerprint
 
 
 @kernel

@@ -1,0 +1,86 @@
+"""The ways to order a list's candidates, and the choice of its best."""
+
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+
+from ranking.arrays import Bools, Floats, Rows, kernel
+from ranking.engine import Candidates, Quotas
+
+Strategy = Literal["fused", "mars", "sequence", "follow", "popular"]
+STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
+
+# What the text models tell the ranker of each candidate. All are 0 where there are no vectors to compare.
+TEXT_FEATURES = ("has_text", "mars", "sequence", "like_current", "like_history")
+
+_FOLLOW_SMOOTHING = 5
+_BELOW_EVERY_TEXT_SCORE = 1000
+
+
+class ModelScores(NamedTuple):
+    version: int
+    fused: Floats | None  # [lists, width]; None until a ranker beats `follow`
+    text: Floats | None  # [TEXT_FEATURES, lists, width]; None for a log without text
+
+
+class Ranked(NamedTuple):
+    positions: Rows  # [lists, length] among the candidates, best first; -1 where they ran out
+    scores: Floats  # [lists, length]
+    strategies: list[Strategy]  # what really ordered each list
+
+
+def quotas_for(strategy: Strategy) -> Quotas:
+    """A text model can judge an article that no one has read, so it is given many of those."""
+    if strategy in ("mars", "sequence"):
+        return Quotas(width=128, popular_now=16, popular_lately=8, newest=72, neighbours=24)
+    return Quotas()
+
+
+def rank(strategy: Strategy, candidates: Candidates, model: ModelScores | None, length: int) -> Ranked:
+    count = len(candidates.places)
+    if strategy == "fused" and model and model.fused is not None:
+        scores, used = model.fused, [strategy] * count
+    elif strategy in ("mars", "sequence") and model and model.text is not None:
+        has_text: Bools = model.text[0] > 0
+        filler = popular_scores(candidates) - _BELOW_EVERY_TEXT_SCORE
+        scores = np.where(has_text, model.text[TEXT_FEATURES.index(strategy)], filler)
+        used = [strategy if scored else "popular" for scored in has_text.any(axis=1)]
+    elif strategy == "popular":
+        scores, used = popular_scores(candidates), [strategy] * count
+    else:
+        scores, used = follow_scores(candidates), ["follow"] * count
+    return Ranked(*best(scores, candidates.lists.asks["count"], length), used)
+
+
+def popular_scores(candidates: Candidates) -> Floats:
+    """Recent reads on the reader's portal. Ties keep the candidates' order, which puts newer articles first."""
+    return candidates.feature("portal_reads")
+
+
+def follow_scores(candidates: Candidates) -> Floats:
+    """The share of readers who went from this article to the candidate, smoothed towards popularity."""
+    reads = np.exp(candidates.feature("portal_reads"))
+    followed = np.exp(candidates.feature("follow_count_short")) + np.exp(candidates.feature("follow_count_long")) / 8
+    scores: Floats = np.log(followed + _FOLLOW_SMOOTHING * reads / (reads.sum(axis=1, keepdims=True) + 1) * 10)
+    return scores
+
+
+def best(scores: Floats, counts: Rows, length: int) -> tuple[Rows, Floats]:
+    positions = np.full((len(scores), length), -1, np.int32)
+    top = np.zeros((len(scores), length), np.float32)
+    _best(np.ascontiguousarray(scores), np.ascontiguousarray(counts), positions, top)
+    return positions, top
+
+
+@kernel
+def _best(scores: Floats, counts: Rows, positions: Rows, top: Floats) -> None:
+    length = positions.shape[1]
+    for index in range(len(scores)):
+        for position in range(counts[index]):
+            score, place = scores[index, position], min(position, length)
+            while place > 0 and top[index, place - 1] < score:
+                if place < length:
+                    top[index, place], positions[index, place] = top[index, place - 1], positions[index, place - 1]
+                place -= 1
+            if place < length:
+                top[index, place], positions[index, place] = score, position

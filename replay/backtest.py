@@ -1,0 +1,34 @@
+"""The live ranking code on a log, in one process, with retraining on the way."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, BinaryIO
+
+import orjson
+
+from messages.events import Event
+from replay.scoreboard import Scoreboard
+from serving.recommender import BATCH_SIZE
+from training.learner import Learner
+
+
+def evenly_chunked(chunks: Iterable[Sequence[Event]]) -> Iterator[list[Event]]:
+    """Batches then depend on the events alone, and not on how the files were cut."""
+    events = chain.from_iterable(chunks)
+    return iter(lambda: list(islice(events, 16 * BATCH_SIZE)), [])
+
+
+def backtest(chunks: Iterable[Sequence[Event]], learner: Learner, from_ms: int, out: BinaryIO | None) -> dict[str, Any]:
+    """Writes the lists for pageviews from `from_ms` on, and returns every strategy's figures for them."""
+    recommender = learner.recommender
+    scoreboard = Scoreboard(recommender.engine.catalogue, from_ms)
+    for chunk in evenly_chunked(chunks):
+        for scored in learner.follow(chunk):
+            scoreboard.add(scored)
+            if out and any(view.timestamp_ms >= from_ms for view in scored.candidates.pageviews):
+                out.writelines(
+                    orjson.dumps(message, option=orjson.OPT_APPEND_NEWLINE)
+                    for message in recommender.lists(scored)
+                    if message["timestamp_ms"] >= from_ms
+                )
+    return scoreboard.report()

@@ -1,0 +1,102 @@
+"""Keeps the index in step with the articles, under the live model version and the one before it."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+import numpy as np
+
+from messages.events import Article, Event, Withdrawal, stable_key
+from serving.index import ArticleVectors, VectorIndex
+from serving.scorer import Scorer
+from serving.sentences import SentenceEncoder
+from serving.texts import ArticleText, TextSettings, text_of, word_matrix
+from serving.versions import Manifest
+
+# Calls have one size, so that rounding cannot make an article's vectors depend on which others came with it.
+_TEXTS_PER_CALL = 32
+_TEXTS_PER_ROUND = 1024
+
+
+class Library(dict[int, ArticleText]):
+    """The text of every article that has one, by article key, in order of arrival."""
+
+    def note(self, events: Iterable[Event], settings: TextSettings) -> list[int]:
+        """Returns the keys whose text has changed or gone."""
+        changed = []
+        for event in events:
+            if isinstance(event, Article | Withdrawal):
+                key = stable_key(event.article_id)
+                text = text_of(event, settings) if isinstance(event, Article) else None
+                if text != self.get(key):
+                    changed.append(key)
+                    self.pop(key, None)
+                    if text:
+                        self[key] = text
+        return changed
+
+
+class _Target:
+    def __init__(self, manifest: Manifest, keys: Iterable[int]) -> None:
+        self.manifest = manifest
+        self.pending = dict.fromkeys(keys)
+        self.encoder: SentenceEncoder = manifest.text.sentence_encoder()
+
+
+class Embedder:
+    """A call that raises leaves its work pending."""
+
+    def __init__(self, index: VectorIndex, scorer: Scorer, settings: TextSettings, library: Library) -> None:
+        self._index = index
+        self._scorer = scorer
+        self._settings = settings
+        self._library = library
+        self._targets: dict[int, _Target] = {}
+
+    @property
+    def pending(self) -> int:
+        return sum(len(target.pending) for target in self._targets.values())
+
+    def note(self, events: Iterable[Event]) -> None:
+        changed = dict.fromkeys(self._library.note(events, self._settings))
+        for target in self._targets.values():
+            target.pending |= changed
+
+    def add_version(self, manifest: Manifest, also_check: Iterable[int] = ()) -> None:
+        """`also_check` are keys that an earlier process may have left in the index."""
+        if manifest.dimensions and manifest.version not in self._targets:
+            self._scorer.load(manifest.version)
+            self._index.create(manifest.version, manifest.dimensions)
+            self._targets[manifest.version] = _Target(manifest, [*also_check, *self._library])
+
+    def keep_only(self, versions: set[int]) -> None:
+        for version in set(self._targets) - versions:
+            del self._targets[version]
+            self._scorer.unload(version)
+        for version in set(self._index.versions()) - versions:
+            self._index.drop(version)
+
+    def work(self) -> None:
+        """One bounded round for each version. The newest articles go first, so they never wait for the archive."""
+        for version, target in self._targets.items():
+            keys = list(islice(reversed(target.pending), _TEXTS_PER_ROUND))
+            if gone := [key for key in keys if key not in self._library]:
+                self._index.delete(version, gone)
+            if present := [key for key in keys if key in self._library]:
+                self._index.upsert(version, self._embed(target, present))
+            for key in keys:
+                del target.pending[key]
+
+    def finish(self) -> None:
+        while self.pending:
+            self.work()
+
+    def _embed(self, target: _Target, keys: list[int]) -> ArticleVectors:
+        texts = [self._library[key] for key in keys]
+        padding = ((0, -len(texts) % _TEXTS_PER_CALL), (0, 0))
+        words = np.pad(word_matrix(texts, target.manifest.text.tokens), padding)
+        sentences = np.pad(target.encoder.encode([text.sentence for text in texts]), padding)
+        parts = (slice(start, start + _TEXTS_PER_CALL) for start in range(0, len(texts), _TEXTS_PER_CALL))
+        calls = ({"words": words[part], "sentences": sentences[part]} for part in parts)
+        vectors = [self._scorer.call(target.manifest.version, "embed", inputs)["vectors"] for inputs in calls]
+        text_keys, publishers, portals = np.array([(t.text_key, t.publisher_key, t.portal_key) for t in texts]).T
+        return ArticleVectors(np.array(keys), text_keys, publishers, portals, np.concatenate(vectors)[: len(keys)])

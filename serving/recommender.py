@@ -1,0 +1,64 @@
+"""From a batch of events to its lists."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from messages.events import Article, Event
+from messages.recommendations import recommendation
+from ranking.arrays import Rows
+from ranking.engine import LIST_LENGTH, Candidates, Engine
+from ranking.histories import FindReader
+from ranking.strategies import ModelScores, Ranked, Strategy, quotas_for, rank
+from serving.switch import ModelSwitch, Services
+
+BATCH_SIZE = 256  # the features of this many lists stay in the processor's cache
+
+
+class Scored(NamedTuple):
+    candidates: Candidates
+    model: ModelScores | None
+
+
+class Recommender:
+    def __init__(self, engine: Engine, services: Services, strategy: Strategy, patient: bool) -> None:
+        self.engine = engine
+        self.switch = ModelSwitch(engine, services, patient)
+        self.strategy = strategy
+        self._patient = patient
+
+    def batches(self, events: Sequence[Event]) -> Iterator[Sequence[Event]]:
+        return self.engine.split(events, BATCH_SIZE)
+
+    def score(self, batch: Sequence[Event], find_reader: FindReader, from_ms: int = 0) -> Scored:
+        candidates = self.engine.step(batch, find_reader, quotas_for(self.strategy), from_ms)
+        if self.switch.model and not self._patient:
+            rows = self.engine.catalogue.rows
+            if arrivals := [rows[event.article_id] for event in batch if type(event) is Article]:
+                self.switch.model.need_vectors(np.array(arrivals, np.int32))
+        return Scored(candidates, self.switch.score(candidates))
+
+    def lists(self, scored: Scored) -> list[dict[str, Any]]:
+        """One message of the `recommendations` topic for each answered pageview."""
+        ranked = rank(self.strategy, *scored, LIST_LENGTH)
+        ids, version = self.engine.catalogue.ids, scored.model.version if scored.model else None
+        articles = chosen_articles(scored.candidates, ranked).tolist()
+        scores = ranked.scores.astype(np.float64).round(3).tolist()
+        return [
+            recommendation(
+                view,
+                strategy,
+                version,
+                [{"article_id": ids[row], "score": score} for row, score in zip(rows, values, strict=True) if row],
+            )
+            for view, strategy, rows, values in zip(
+                scored.candidates.pageviews, ranked.strategies, articles, scores, strict=True
+            )
+        ]
+
+
+def chosen_articles(candidates: Candidates, ranked: Ranked) -> Rows:
+    """[lists, length] of article rows, padded with NO_ARTICLE."""
+    rows: Rows = np.take_along_axis(candidates.articles, ranked.positions, axis=1) * (ranked.positions >= 0)
+    return rows

@@ -1,0 +1,113 @@
+"""Changes from one model version to the next, whole and between two batches."""
+
+import logging
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+
+from messages.errors import UserError
+from ranking.arrays import Longs
+from ranking.context import CONTEXT
+from ranking.engine import FEATURES, Candidates, Engine
+from ranking.strategies import ModelScores
+from serving.index import ArticleVectors, IndexUnavailable, VectorIndex
+from serving.model import Model, blank_request
+from serving.scorer import Scorer, ScorerUnavailable
+from serving.versions import INPUTS, Manifest, ModelFolder
+
+log = logging.getLogger(__name__)
+
+_RETRY_S = 1.0
+_NEWEST_PRELOADED = 2000
+_MOST_PRELOADED = 20_000
+
+
+class Services(NamedTuple):
+    models: ModelFolder
+    scorer: Scorer
+    index: VectorIndex
+
+
+class ModelSwitch:
+    """A patient switch loads a version at once and lets failures through. Otherwise lists never wait for one."""
+
+    def __init__(self, engine: Engine, services: Services, patient: bool) -> None:
+        self.model: Model | None = None
+        self._engine = engine
+        self._services = services
+        self._patient = patient
+        self._thread = ThreadPoolExecutor(1)
+        self._loading: Future[tuple[Manifest, ArticleVectors | None]] | None = None
+        self._retry_at_s = 0.0
+
+    @property
+    def version(self) -> int | None:
+        return self.model.manifest.version if self.model else None
+
+    def score(self, candidates: Candidates) -> ModelScores | None:
+        if not candidates.places:
+            return None
+        self.poll()
+        try:
+            return self.model.score(candidates) if self.model else None
+        except ScorerUnavailable as error:
+            if self._patient:
+                raise
+            # Loading it again is the test of whether it is back, so only this one batch has waited.
+            log.warning("%s; lists come from the live signals until it is back", error)
+            self.model = None
+            return None
+
+    def poll(self) -> None:
+        wanted = self._engine.model_version
+        if self._loading and self._loading.done():
+            try:
+                self._switch_to(*self._loading.result())
+            except (ScorerUnavailable, IndexUnavailable, UserError) as error:
+                log.warning("%s", error)
+                self._retry_at_s = time.monotonic() + _RETRY_S
+            self._loading = None
+        if wanted not in (None, self.version) and not self._loading and time.monotonic() >= self._retry_at_s:
+            assert wanted is not None
+            if self._patient:
+                self._switch_to(*self._load(wanted, np.zeros(0, np.int64)))
+            else:
+                self._loading = self._thread.submit(self._load, wanted, self._keys_in_use())
+        if self.model:
+            self.model.lookups.poll()
+
+    def _keys_in_use(self) -> Longs:
+        catalogue = self._engine.catalogue
+        rows = catalogue.oldest_first()[-_NEWEST_PRELOADED:]
+        if self.model:
+            rows = np.union1d(rows, self.model.vectors.rows()[-_MOST_PRELOADED:])
+        keys: Longs = catalogue.facts["key"][rows]
+        return keys
+
+    def _load(self, version: int, keys: Longs) -> tuple[Manifest, ArticleVectors | None]:
+        models, scorer, index = self._services
+        manifest = models.manifest(version)
+        if manifest.inputs != INPUTS:
+            raise UserError(f"Model version {version} was trained for the features of another release")
+        scorer.load(version)
+        scorer.call(version, "score", blank_request(manifest, len(FEATURES), len(CONTEXT)))
+        try:
+            return manifest, index.fetch(version, keys) if manifest.dimensions and len(keys) else None
+        except IndexUnavailable:
+            if self.model:
+                raise
+            return manifest, None  # a ranker without vectors is better than none
+
+    def _switch_to(self, manifest: Manifest, vectors: ArticleVectors | None) -> None:
+        previous = self.version
+        self.model = Model(manifest, self._engine, self._services.scorer, self._services.index, self._patient)
+        if vectors is not None:
+            self.model.vectors.put(vectors)
+        if not self._patient:
+            self.model.need_vectors(self._engine.catalogue.oldest_first()[-_NEWEST_PRELOADED:])
+        self._engine.neighbours.clear()
+        if previous not in (None, manifest.version):
+            assert previous is not None
+            self._services.scorer.unload(previous)

@@ -1,0 +1,75 @@
+"""One version's vectors of the articles in use, held in memory so that a pageview costs no call to Milvus."""
+
+import numpy as np
+
+from ranking.arrays import Floats, Longs, Rows, grown, kernel
+from ranking.catalogue import NEVER, Catalogue
+from serving.index import SPACES, ArticleVectors
+
+
+class VectorCache:
+    def __init__(self, catalogue: Catalogue, dimensions: int) -> None:
+        self._catalogue = catalogue
+        self._slots: Rows = np.zeros(1, np.int32)  # by article row; slot 0 holds zeros
+        self._text_keys: Longs = np.zeros(1, np.int64)  # by article row
+        self._vectors: Floats = np.zeros((1024, SPACES, dimensions), np.float32)
+        self._used = 1
+
+    def rows(self) -> Rows:
+        return np.flatnonzero(self._slots).astype(np.int32)
+
+    def lacking(self, rows: Rows) -> Rows:
+        """Those that have a text whose vectors are not here. Until they are, an edited article keeps its old ones."""
+        self._grow()
+        facts = self._catalogue.facts
+        text_keys = facts["text_key"][rows]
+        lacking: Rows = rows[(text_keys != self._text_keys[rows]) & (text_keys != 0) & (facts["arrived"][rows] != NEVER)]
+        return lacking
+
+    def put(self, found: ArticleVectors) -> None:
+        if not len(found.keys):
+            return
+        self._grow()
+        rows = np.array([self._catalogue.rows_by_key[key] for key in found.keys.tolist()])
+        new = rows[self._slots[rows] == 0]
+        self._slots[new] = np.arange(self._used, self._used + len(new))
+        self._used += len(new)
+        self._vectors = grown(self._vectors, self._used)
+        self._vectors[self._slots[rows]], self._text_keys[rows] = found.vectors, found.text_keys
+
+    def get(self, rows: Rows) -> Floats:
+        """[rows, SPACES, dimensions], zeros where there are none."""
+        self._grow()
+        return self._vectors[self._slots[rows]]
+
+    def _grow(self) -> None:
+        self._slots = grown(self._slots, len(self._catalogue))
+        self._text_keys = grown(self._text_keys, len(self._catalogue))
+
+
+class Renumbering:
+    """Numbers the distinct articles of a batch from 1, so that a request holds each one's vectors once."""
+
+    def __init__(self) -> None:
+        self._numbers: Rows = np.zeros(1, np.int32)
+
+    def __call__(self, articles: int, *blocks: Rows) -> tuple[Rows, list[Rows]]:
+        """The distinct rows, beginning with the padding, and the blocks as indexes into them."""
+        self._numbers = grown(self._numbers, articles)
+        distinct, count = np.zeros(1 + sum(block.size for block in blocks), np.int32), 1
+        renumbered = [np.empty_like(block) for block in blocks]
+        for block, out in zip(blocks, renumbered, strict=True):
+            count = _renumber(self._numbers, block.ravel(), out.ravel(), distinct, count)
+        self._numbers[distinct[:count]] = 0
+        return distinct[:count], renumbered
+
+
+@kernel
+def _renumber(numbers: Rows, rows: Rows, out: Rows, distinct: Rows, count: int) -> int:
+    for i in range(len(rows)):
+        row = rows[i]
+        if row and not numbers[row]:
+            numbers[row], distinct[count] = count, row
+            count += 1
+        out[i] = numbers[row]
+    return count

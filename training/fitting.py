@@ -1,0 +1,66 @@
+"""Gradient steps, spread over every GPU that there is."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+Batch = Sequence[np.ndarray]
+OnStep = Callable[[str, int, int, float], None]  # the model's name, steps done, steps in all, the loss
+
+
+def distribution() -> Any:
+    """Models and fitters are made inside this strategy's scope."""
+    gpus = tf.config.list_logical_devices("GPU")
+    return tf.distribute.MirroredStrategy(gpus) if len(gpus) > 1 else tf.distribute.get_strategy()
+
+
+class Fitter:
+    def __init__(self, name: str, weights: list[Any], loss: Callable[..., Any], optimiser: Any) -> None:
+        self.name = name
+        self.optimiser = optimiser
+        self._weights = weights
+        self._loss = loss
+        self._strategy = tf.distribute.get_strategy()
+        self._step: Any = None
+        optimiser.build(weights)
+
+    def fit(self, draw: Callable[[], Batch], steps: int, learning_rate: float, on_step: OnStep) -> float:
+        """The rate falls to nothing along a cosine. Each device draws its own batch. Returns the late steps' loss."""
+        replicas, losses = self._strategy.num_replicas_in_sync, []
+        steps = math.ceil(steps / replicas)
+        for step in range(steps):
+            batches = [draw() for _ in range(replicas)]
+            if self._step is None:
+                self._step = self._compile(batches[0])
+            rate = learning_rate * min((step + 1) / 8, (1 + math.cos(math.pi * step / steps)) / 2)
+            losses.append(float(self._step(np.float32(rate), *(array for batch in batches for array in batch))))
+            on_step(self.name, step + 1, steps, losses[-1])
+        return float(np.mean(losses[len(losses) // 2 :]))
+
+    def _compile(self, example: Batch) -> Any:
+        strategy, replicas, size = self._strategy, self._strategy.num_replicas_in_sync, len(example)
+
+        def on_device(batch: Sequence[Any]) -> Any:
+            with tf.GradientTape() as tape:
+                loss = self._loss(*batch) / replicas
+            gradients = [tf.convert_to_tensor(gradient) for gradient in tape.gradient(loss, self._weights)]
+            self.optimiser.apply(gradients, self._weights)
+            return loss
+
+        def step(rate: Any, *arrays: Any) -> Any:
+            self.optimiser.learning_rate.assign(rate)
+            batches = strategy.experimental_distribute_values_from_function(
+                lambda context: arrays[context.replica_id_in_sync_group * size :][:size]
+            )
+            return strategy.reduce("SUM", strategy.run(on_device, (batches,)), axis=None)
+
+        return tf.function(step, reduce_retracing=True, autograph=False)
+
+
+def optimiser(name: str = "adam", weight_decay: float | None = None) -> Any:
+    kind = keras.optimizers.Lamb if name == "lamb" else keras.optimizers.Adam
+    return kind(weight_decay=weight_decay)

@@ -1,0 +1,98 @@
+"""Follows the events as a worker would, gathers what they teach, and retrains on schedule.
+
+The trainer, `nextread train` and the backtest are all this loop.
+"""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from messages.events import Event, ModelLive
+from ranking.engine import Engine
+from ranking.histories import RecentReaders
+from ranking.strategies import Strategy, quotas_for
+from serving.embedder import Embedder, Library
+from serving.local_scorer import LocalScorer
+from serving.memory_index import MemoryIndex
+from serving.recommender import Recommender, Scored
+from serving.switch import Services
+from serving.versions import Manifest, ModelFolder
+from training.examples import Examples
+from training.fitting import OnStep
+from training.reads import ReadWindow
+from training.retraining import Retraining, TrainingData
+from training.schedule import Schedule
+from training.settings import TrainingSettings
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Experience:
+    """All that a learner has gathered. It can be pickled, to resume from."""
+
+    examples: Examples
+    engine: Engine = field(default_factory=Engine)
+    readers: RecentReaders = field(default_factory=RecentReaders)
+    library: Library = field(default_factory=Library)
+    reads: ReadWindow = field(default_factory=ReadWindow)
+    schedule: Schedule = field(default_factory=Schedule)
+    trained_at: int = 0
+
+
+class Learner:
+    def __init__(
+        self,
+        settings: TrainingSettings,
+        strategy: Strategy,
+        models: ModelFolder,
+        on_step: OnStep,
+        logs: Path | None = None,
+        experience: Experience | None = None,
+    ) -> None:
+        self.experience = experience or Experience(Examples(settings, quotas_for(strategy).width))
+        self.experience.engine.model_version = None
+        self.runs = 0
+        index, scorer = MemoryIndex(), LocalScorer(models.path)
+        self.recommender = Recommender(self.experience.engine, Services(models, scorer, index), strategy, patient=True)
+        self._settings = settings
+        self._embedder = Embedder(index, scorer, settings.text, self.experience.library)
+        self._retraining = Retraining(settings, models, on_step, logs)
+        self._upcoming = models.newest()
+
+    def follow(self, events: Sequence[Event]) -> Iterator[Scored]:
+        """Yields each batch as it was scored, before anything was learned from it."""
+        experience = self.experience
+        events = [event for event in events if not isinstance(event, ModelLive)]  # it uses its own newest version
+        for piece, is_due in experience.schedule.cut(events, self._settings):
+            for batch in self.recommender.batches(piece):
+                self._use_upcoming_version()
+                self._embedder.note(batch)
+                self._embedder.finish()
+                scored = self.recommender.score(batch, experience.readers.find)
+                experience.reads.add(scored.candidates, self._settings.window_pageviews)
+                experience.examples.add(*scored, self._settings)
+                yield scored
+            if is_due:
+                self.train()
+
+    def train(self) -> Manifest | None:
+        experience, engine = self.experience, self.experience.engine
+        new_pageviews, experience.trained_at = engine.pageview_count - experience.trained_at, engine.pageview_count
+        self._use_upcoming_version()
+        if self._upcoming or not new_pageviews:
+            return None  # an earlier process has already trained on these events
+        gathered = engine.catalogue, experience.library, experience.reads, experience.examples
+        data = TrainingData(*gathered, engine.clock.now_ms, engine.pageview_count, new_pageviews)
+        self._upcoming = self._retraining.run(data)
+        self.runs += 1
+        return self._upcoming
+
+    def _use_upcoming_version(self) -> None:
+        """Not before the events that it was trained on have passed, or its scores would give the answers away."""
+        engine, manifest = self.experience.engine, self._upcoming
+        if manifest and engine.clock.now_ms >= manifest.trained_through_ms:
+            self._embedder.add_version(manifest)
+            self._embedder.keep_only({manifest.version})
+            engine.model_version, self._upcoming = manifest.version, None

@@ -1,0 +1,202 @@
+"""One training run: go on from the newest version, and publish the result only if it is no worse."""
+
+import logging
+import math
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from ranking.arrays import Doubles, Longs, Rows
+from ranking.catalogue import Catalogue
+from ranking.engine import FEATURES, LIST_LENGTH
+from ranking.metrics import MISS, gains
+from serving.embedder import Library
+from serving.texts import ArticleText
+from serving.versions import FORMAT_VERSION, INPUTS, Manifest, ModelFolder
+from training.corpus import Corpus
+from training.examples import STEPS_PER_UNIT, Examples
+from training.fitting import Batch, OnStep
+from training.networks import Networks
+from training.reads import Draw, Reads, ReadWindow, deep_enough, with_distinct_texts
+from training.settings import TrainingSettings
+
+log = logging.getLogger(__name__)
+
+_MOST_HELD_OUT = 1000
+_FEWEST_EXAMPLES = 50
+_FEWEST_READS = 50
+_MOST_TEXTS = 100_000
+
+
+class TrainingData(NamedTuple):
+    catalogue: Catalogue
+    library: Library
+    reads: ReadWindow
+    examples: Examples
+    now_ms: int
+    pageviews: int
+    new_pageviews: int
+
+
+class Retraining:
+    def __init__(self, settings: TrainingSettings, models: ModelFolder, on_step: OnStep, logs: Path | None) -> None:
+        self._settings = settings
+        self._models = models
+        self._on_step = on_step
+        self._encoder = settings.text.sentence_encoder()
+        self._networks: Networks | None = None
+        self._board = tf.summary.create_file_writer(str(logs)) if logs else tf.summary.create_noop_writer()
+
+    def run(self, data: TrainingData) -> Manifest | None:
+        """The new version, or None if nothing has changed."""
+        random = np.random.default_rng([self._settings.seed, data.pageviews])
+        slots = data.examples.oldest_first()
+        held = min(len(slots) // 10, _MOST_HELD_OUT, data.new_pageviews // 10)
+        learning, holdout = slots[: len(slots) - held], data.examples.records[slots[len(slots) - held :]]
+        reads, corpus = self._text_data(data, int(holdout["number"][0]) if held else data.pageviews)
+        if corpus is None and len(learning) < _FEWEST_EXAMPLES:
+            return None
+
+        live = self._models.newest()
+        networks = self._restored(live, corpus is not None or bool(live and live.dimensions))
+        figures = self._fit_text_models(networks, reads, corpus, data, random) if corpus else {}
+        if len(learning) >= _FEWEST_EXAMPLES:
+            figures["ranker loss"] = self._fit_ranker(networks, data, learning, random)
+        if not networks.is_finite():
+            log.warning("Training gave values that are not numbers; the live version stays")
+            return None
+
+        new, served, followed = self._reciprocal_ranks(networks, holdout, data)
+        ranks = len(learning) >= _FEWEST_EXAMPLES and not _is_worse(new, followed)
+        new = new if ranks else followed
+        if held:
+            figures |= {"holdout MRR": float(new.mean()), "holdout MRR of the live version": float(served.mean())}
+        self._report(figures, data.pageviews)
+        if live and _is_worse(new, served):
+            log.info("The live version stays: MRR %.3f against the new one's %.3f", served.mean(), new.mean())
+            return None
+        return self._publish(networks, data.now_ms, ranks, figures)
+
+    def _text_data(self, data: TrainingData, before: int) -> tuple[Reads, Corpus | None]:
+        settings = self._settings
+        window = data.reads.before(before, settings.window_pageviews)
+        window = window[deep_enough(window, settings.min_depth)]
+        numbers, texts = _number_texts(data, window["article"][::-1])
+        window = window[numbers[window["article"]] > 0]
+        articles = numbers[window["article"]]
+        reads = Reads(window["reader"], articles, window["scope"], settings.history, settings.min_pageviews)
+        return reads, Corpus(texts, settings.text.tokens, self._encoder) if len(reads) >= _FEWEST_READS else None
+
+    def _restored(self, live: Manifest | None, has_text: bool) -> Networks:
+        sentence_dimensions = self._encoder.dimensions if has_text else 0
+        if self._networks is None or self._networks.sentence_dimensions != sentence_dimensions:
+            self._networks = Networks(self._settings, sentence_dimensions)
+        self._networks.restore(self._models.path / str(live.version) if live else None)
+        return self._networks
+
+    def _steps(self, examples: float, batch: int, least: int, most: int) -> int:
+        return math.ceil(self._settings.effort * min(max(examples / batch, least), most))
+
+    def _fit_text_models(
+        self, networks: Networks, reads: Reads, corpus: Corpus, data: TrainingData, random: np.random.Generator
+    ) -> dict[str, float]:
+        mars, sequence = self._settings.mars, self._settings.sequence
+        networks.mars.learn_words(corpus.words[1:], random)
+        rows = networks.mars.vocabulary(corpus.words).numpy().astype(np.int32)
+        # Most texts are short once rare words are gone; padding them all to the longest would only cost time.
+        rows = rows[:, : max(int((rows > 0).sum(axis=1).max()), 1)]
+
+        def fit(name: str, draw: Callable[[], Draw], texts: np.ndarray, batch: int, rate: float) -> float:
+            steps = self._steps(min(3 * data.new_pageviews, 2 * len(reads)), batch, 20, 300)
+            return networks.fitters[name].fit(lambda: with_distinct_texts(draw(), texts), steps, rate, self._on_step)
+
+        def next_reads(batch: int) -> Callable[[], Draw]:
+            return partial(reads.draw_next_reads, batch, random, data.new_pageviews)
+
+        draw = next_reads(mars.batch) if mars.negatives == "live" else partial(reads.draw_uniformly, mars.batch, random)
+        return {
+            "MARS loss": fit("mars", draw, rows, mars.batch, mars.learning_rate),
+            "sequence loss": fit(
+                "sequence", next_reads(sequence.batch), corpus.sentences, sequence.batch, sequence.learning_rate
+            ),
+        }
+
+    def _fit_ranker(self, networks: Networks, data: TrainingData, slots: Longs, random: np.random.Generator) -> float:
+        settings, records = self._settings.ranker, data.examples.records
+        sample = records[slots[:: max(len(slots) // 2000, 1)]]
+        features = sample["inputs"][:, : len(FEATURES)].transpose(0, 2, 1)[sample["candidates"] > 0]
+        networks.ranker.standardise(features / np.float32(STEPS_PER_UNIT), sample["context"])
+
+        def draw() -> Batch:
+            # Newer examples are drawn more often: their text scores come from the versions most like the next one.
+            picked = slots[(len(slots) * random.random(settings.batch) ** 0.7).astype(np.int64)]
+            return [records[name][picked] for name in ("inputs", "context", "candidates", "label")]
+
+        steps = self._steps(min(8 * data.new_pageviews, 4 * len(slots)), settings.batch, 60, 3000)
+        return networks.fitters["ranker"].fit(draw, steps, settings.learning_rate, self._on_step)
+
+    def _reciprocal_ranks(
+        self, networks: Networks, holdout: np.ndarray, data: TrainingData
+    ) -> tuple[Doubles, Doubles, Doubles]:
+        """On the held-out examples: of the new version as it would be served, of the live one, and of `follow`."""
+        if not len(holdout):
+            return np.zeros(0), np.zeros(0), np.zeros(0)
+        features = holdout["inputs"][:, : len(FEATURES)].transpose(1, 0, 2) / np.float32(STEPS_PER_UNIT)
+        inputs = {"features": features, "context": holdout["context"], "candidates": holdout["candidates"]}
+        if networks.dimensions:
+            rows = np.unique(np.concatenate([[0], holdout["candidates"].ravel(), holdout["history"].ravel()]))
+            numbers, texts = _number_texts(data, rows)
+            corpus = Corpus(texts, self._settings.text.tokens, self._encoder)
+            vectors = networks.signatures["embed"](words=corpus.words, sentences=corpus.sentences)["vectors"].numpy()
+            vectors[0] = 0
+            inputs |= {name: np.searchsorted(rows, holdout[name]).astype(np.int32) for name in ("candidates", "history")}
+            inputs["vectors"] = vectors[numbers[rows]]
+        scores = networks.signatures["score"](**inputs)["fused"].numpy()
+        ranks = (scores >= scores[np.arange(len(scores)), holdout["label"], None]).sum(axis=1)
+        ranks[ranks > LIST_LENGTH] = MISS
+        return gains(ranks)["mrr"], gains(holdout["served_rank"])["mrr"], gains(holdout["follow_rank"])["mrr"]
+
+    def _report(self, figures: dict[str, float], step: int) -> None:
+        with self._board.as_default(step=step):
+            for name, value in figures.items():
+                tf.summary.scalar(name, value)
+        self._board.flush()
+
+    def _publish(self, networks: Networks, now_ms: int, ranks: bool, figures: dict[str, float]) -> Manifest:
+        manifest = Manifest(
+            version=self._models.next_version(),
+            trained_through_ms=now_ms,
+            inputs=INPUTS,
+            ranks=ranks,
+            dimensions=networks.dimensions,
+            history=self._settings.history,
+            min_depth=self._settings.min_depth,
+            text=self._settings.text,
+            holdout_mrr=figures.get("holdout MRR"),
+            previous_mrr=figures.get("holdout MRR of the live version"),
+            format=FORMAT_VERSION,
+        )
+        with self._models.drafting(manifest) as folder:
+            networks.save(folder)
+        self._models.prune(self._settings.keep_versions)
+        log.info("Version %d: %s", manifest.version, ", ".join(f"{name} {x:.3f}" for name, x in figures.items()))
+        return manifest
+
+
+def _number_texts(data: TrainingData, rows: Rows) -> tuple[Rows, list[ArticleText]]:
+    """Numbers from 1, by article row, for the first of `rows` that have a text; and those texts."""
+    distinct = rows[np.sort(np.unique(rows, return_index=True)[1])]
+    texts = [data.library.get(key) for key in data.catalogue.facts["key"][distinct].tolist()]
+    with_text = [i for i, text in enumerate(texts) if text][:_MOST_TEXTS]
+    numbers = np.zeros(len(data.catalogue), np.int32)
+    numbers[distinct[with_text]] = np.arange(1, len(with_text) + 1)
+    return numbers, [text for text in texts if text][:_MOST_TEXTS]
+
+
+def _is_worse(new: Doubles, old: Doubles) -> bool:
+    """By more than one standard error: two equal models must not stop retraining half of the time."""
+    return bool(len(new) and (new - old).mean() < -(new - old).std() / math.sqrt(len(new)))

@@ -1,0 +1,38 @@
+"""When to retrain. It depends on the events alone, so the trainer, the backtest and `simulate` agree on it."""
+
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+from messages.events import Event, Pageview
+from ranking.clock import HOUR_MS
+from training.settings import TrainingSettings
+
+_Event = TypeVar("_Event", bound=Event)
+_FEWEST_NEW_PAGEVIEWS = 100
+
+
+class Schedule:
+    """Each time that the data have doubled, and at the latest after the set number of hours."""
+
+    def __init__(self) -> None:
+        self._pageviews = 0
+        self._trained_at = 0
+        self._trained_ms: int | None = None
+
+    def cut(self, events: Sequence[_Event], settings: TrainingSettings) -> Iterator[tuple[Sequence[_Event], bool]]:
+        """The events in pieces, each with whether a training run follows it."""
+        start, every_ms = 0, settings.every_hours * HOUR_MS
+        for i, event in enumerate(events):
+            if not isinstance(event, Pageview):
+                continue
+            self._pageviews += 1
+            if self._trained_ms is None:
+                self._trained_ms = event.timestamp_ms
+            new = self._pageviews - self._trained_at
+            doubled = new >= max(self._trained_at, settings.first_after_pageviews)
+            if doubled or (new >= _FEWEST_NEW_PAGEVIEWS and abs(event.timestamp_ms - self._trained_ms) >= every_ms):
+                self._trained_at, self._trained_ms = self._pageviews, event.timestamp_ms
+                yield events[start : i + 1], True
+                start = i + 1
+        if start < len(events):
+            yield events[start:], False

@@ -1,0 +1,87 @@
+"""The sequence model: a causal transformer reads a reader's articles in order and predicts the next."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from training.settings import SequenceSettings
+
+_SHARPNESS = 6.0  # turns cosines into logits
+
+
+def _normalised(states: Any) -> Any:
+    return states * tf.math.rsqrt(tf.reduce_mean(tf.square(states), axis=-1, keepdims=True) + 1e-6)
+
+
+class Block(keras.layers.Layer):  # type: ignore[misc]
+    """A pre-norm transformer block, as in GPT-2."""
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads, self.head_width = heads, max(width // heads, 1)
+        self.key_weights = self.add_weight(shape=(heads, self.head_width, width), initializer="glorot_uniform")
+        self.value_weights = self.add_weight(shape=(heads, width, self.head_width), initializer="glorot_uniform")
+        self.queries = keras.layers.Dense(heads * self.head_width)
+        self.mix = keras.layers.Dense(width)
+        self.expand = keras.layers.Dense(4 * width, activation="relu")
+        self.contract = keras.layers.Dense(width)
+
+    def call(self, states: Any, barred: Any, last_only: bool) -> Any:
+        """states [readers, length, width]; `barred` [readers, length, length] is added to the attention logits.
+
+        Keys and values are applied on the query's side, so the last position alone costs no work for the others.
+        """
+        inputs = asking = _normalised(states)
+        if last_only:
+            states, asking, barred = states[:, -1:], inputs[:, -1:], barred[:, -1:]
+        readers, length = tf.shape(asking)[0], asking.shape[1]
+        queries = tf.reshape(self.queries(asking), (readers, length, self.heads, self.head_width))
+        probes = tf.einsum("bqhd,hdw->bqhw", queries, self.key_weights.value) * self.head_width**-0.5
+        attention = tf.nn.softmax(tf.einsum("bqhw,bkw->bqhk", probes, inputs) + barred[:, :, None, :])
+        values = tf.einsum("bqhw,hwd->bqhd", tf.einsum("bqhk,bkw->bqhw", attention, inputs), self.value_weights.value)
+        states += self.mix(tf.reshape(values, (readers, length, self.heads * self.head_width)))
+        return states + self.contract(self.expand(_normalised(states)))
+
+
+class SequenceModel(keras.layers.Layer):  # type: ignore[misc]
+    """With the contrastive loss it learns a small article space; with squared error it stays in the encoder's."""
+
+    def __init__(self, settings: SequenceSettings, sentence_dimensions: int, length: int) -> None:
+        super().__init__()
+        self.settings = settings
+        self.contrastive = settings.loss == "contrastive"
+        self.dimensions = settings.width if self.contrastive else sentence_dimensions
+        self.project = keras.layers.Dense(settings.width, kernel_initializer="orthogonal")
+        self.positions = self.add_weight(shape=(length, settings.width), initializer="zeros")
+        self.blocks = [Block(settings.width, settings.heads) for _ in range(settings.layers)]
+        self.output_layer = keras.layers.Dense(self.dimensions)
+        self(self.embed(tf.zeros((1, length, sentence_dimensions))), tf.ones((1, length), tf.bool))
+
+    def embed(self, sentences: Any) -> Any:
+        """Sentence vectors to the unit vectors that are stored and searched."""
+        return tf.math.l2_normalize(self.project(sentences), axis=-1) if self.contrastive else sentences
+
+    def call(self, history: Any, present: Any) -> Any:
+        """history [readers, length, dimensions], latest last, to the predicted next vector [readers, dimensions]."""
+        length = self.positions.shape[0]
+        states = (history if self.contrastive else self.project(history)) * self.settings.width**0.5 + self.positions
+        barred = tf.where(present, 0.0, -1e9)[:, None, :]
+        if len(self.blocks) > 1:
+            barred += (1 - tf.linalg.band_part(tf.ones((length, length)), -1, 0)) * -1e9
+        for block in self.blocks:
+            states = block(states, barred, last_only=block is self.blocks[-1])
+        return self.output_layer(_normalised(states[:, 0])) * self.dimensions**-0.5
+
+    def probe(self, prediction: Any) -> Any:
+        """Its inner product with an article's vector is that article's score."""
+        return prediction * _SHARPNESS
+
+    def loss(self, history_texts: Any, history: Any, candidate_texts: Any, candidates: Any) -> Any:
+        """The arguments are as for MARS, with sentence vectors as the texts."""
+        prediction = self(tf.gather(self.embed(history_texts), history), history > 0)
+        vectors = tf.gather(self.embed(candidate_texts), candidates)
+        if not self.contrastive:
+            return tf.reduce_mean(tf.reduce_sum(tf.square(prediction - vectors[:, 0]), axis=-1))
+        logits = tf.matmul(vectors, self.probe(prediction)[..., None])[..., 0] + tf.where(candidates > 0, 0.0, -1e9)
+        return -tf.reduce_mean(tf.nn.log_softmax(logits)[:, 0])

@@ -1,0 +1,58 @@
+"""Sizes and schedules. The defaults suit two cores; docs/models.md has the published values."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from serving.texts import TextSettings
+
+Count = Annotated[int, Meta(ge=1)]
+Rate = Annotated[float, Meta(gt=0)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+
+class MarsSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    embedding: Count = 32
+    filter_width: Count = 3
+    filters: Count = 48
+    dimensions: Count = 32
+    vocabulary: Count = 20_000
+    min_word_count: Count = 4
+    negatives: Literal["live", "uniform"] = "live"
+    regularisation: Share = 0.002
+    learning_rate: Rate = 0.004
+    batch: Count = 512
+
+
+class SequenceSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    width: Count = 32
+    layers: Count = 1
+    heads: Count = 2
+    loss: Literal["contrastive", "squared_error"] = "contrastive"
+    optimiser: Literal["adam", "lamb"] = "adam"
+    learning_rate: Rate = 0.003
+    batch: Count = 512
+
+
+class RankerSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    hidden: tuple[Count, Count] = (64, 32)
+    examples: Annotated[int, Meta(ge=1000)] = 120_000
+    learning_rate: Rate = 0.006
+    batch: Count = 128
+    without: tuple[str, ...] = ()  # features that it must do without, by the start of their names
+
+
+class TrainingSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    every_hours: Annotated[float, Meta(gt=0, le=24)] = 24
+    first_after_pageviews: Annotated[int, Meta(ge=100)] = 2000
+    window_pageviews: Annotated[int, Meta(ge=1000)] = 1_000_000
+    effort: Rate = 1.0  # scales the number of training steps
+    keep_versions: Annotated[int, Meta(ge=3)] = 7
+    seed: int = 0
+    history: Count = 32
+    min_depth: Share = 0.0
+    min_pageviews: Count = 2
+    text: TextSettings = TextSettings()
+    mars: MarsSettings = MarsSettings()
+    sequence: SequenceSettings = SequenceSettings()
+    ranker: RankerSettings = RankerSettings()
