@@ -5,7 +5,6 @@ import time
 from typing import Annotated
 
 import typer
-from nextread.commands.service_options import DataDirOption, KafkaOption, kafka_settings
 
 from messages.errors import UserError
 from nextread.commands.log_options import (
@@ -22,6 +21,7 @@ from nextread.commands.log_options import (
     print_json,
     read_log,
 )
+from nextread.commands.service_options import DataDirOption, KafkaOption, kafka_settings
 from nextread.terminal import console, progress_bars
 
 SpeedOption = Annotated[str, typer.Option(metavar="N|max", help="A multiple of real time, or max for no waiting.")]
