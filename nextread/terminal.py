@@ -1,5 +1,7 @@
 """Progress and messages on standard error, so that standard output holds only results."""
 
+import logging
+
 from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
 
@@ -16,3 +18,10 @@ def progress_bars() -> Progress:
         disable=not console.is_terminal,
         redirect_stdout=False,
     )
+
+
+class ConsoleHandler(logging.Handler):
+    """Log lines go above the progress bars instead of through them."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        console.print(self.format(record), soft_wrap=True)

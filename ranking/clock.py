@@ -31,6 +31,10 @@ class Clock:
     def now_ms(self) -> int:
         return int(self._state["now_ms"][0])
 
+    @property
+    def news_time(self) -> float:
+        return float(self._state["news_time"][0])
+
     def advance(self, timestamps_ms: Longs, counted: Bools) -> tuple[Longs, Doubles]:
         """The clock and the news time after each pageview."""
         now_ms, news_time = np.empty(len(counted), np.int64), np.empty(len(counted), np.float64)

@@ -18,7 +18,7 @@ from ranking.sources import links
 from ranking.sources.neighbours import Neighbours, Place
 from ranking.sources.newest import offer_newest
 from ranking.sources.popular import Popular
-from ranking.trails import Trails
+from ranking.trails import TRAIL_LENGTH, Trails
 
 LIST_LENGTH = 10
 FEATURES = ("portal_reads", *links.FEATURES, *(name for signal in SIGNALS for name in signal.features))
@@ -99,16 +99,38 @@ class Engine:
         """Takes in one batch from `split`, and answers the pageviews from `from_ms` on whose readers it finds."""
         first_number = self.pageview_count
         pageviews, articles = self._file_articles(batch)
-        views, timestamps_ms = self._follow_readers(pageviews, articles)
+        views = self._follow_readers(pageviews, articles)
         self.catalogue.date_newcomers(first_number, views.now_ms)
-        asked, reads, places = self._extend_histories(pageviews, articles, find_reader, from_ms)
+        numbers = np.arange(first_number, self.pageview_count)
+        return self._answer(pageviews, views, numbers, find_reader, quotas, from_ms)
+
+    def revisit(self, batch: Sequence[Event], find_reader: FindReader, quotas: Quotas, from_ms: int = 0) -> Candidates:
+        """Answers pageviews from the signals as they stand, without counting them."""
+        pageviews = [event for event in batch if type(event) is Pageview]
+        count = len(pageviews)
+        rows = np.array([self.catalogue.row(view.article_id, self.pageview_count) for view in pageviews], np.int32)
+        now_ms, news_time = np.full(count, self.clock.now_ms), np.full(count, self.clock.news_time)
+        no, trail = np.zeros(count, np.bool_), np.zeros((count, TRAIL_LENGTH), np.int32)
+        views = Views(rows, np.zeros_like(rows), now_ms, news_time, no, no, trail, np.full_like(rows, NO_LIST))
+        return self._answer(pageviews, views, np.full(count, self.pageview_count), find_reader, quotas, from_ms)
+
+    def _answer(
+        self,
+        pageviews: list[Pageview],
+        views: Views,
+        numbers: Longs,
+        find_reader: FindReader,
+        quotas: Quotas,
+        from_ms: int,
+    ) -> Candidates:
+        asked, reads, places = self._extend_histories(pageviews, views.article.tolist(), find_reader, from_ms)
+        answered = [pageviews[i] for i in asked]
         views.list_index[asked] = np.arange(len(asked))
         lists = self._empty_lists(reads, places, quotas.width)
-        lists.asks["number"] = np.add(asked, first_number)
-        lists.asks["now_ms"] = np.maximum(views.now_ms, timestamps_ms)[asked]
+        lists.asks["number"] = numbers[asked]
+        lists.asks["now_ms"] = np.maximum(views.now_ms[asked], [view.timestamp_ms for view in answered])
         features = self._gather_and_describe(views, lists, places, quotas)
-        context = describe_context(lists)
-        return Candidates([pageviews[i] for i in asked], places, views.counted[asked], lists, features, context)
+        return Candidates(answered, places, views.counted[asked], lists, features, describe_context(lists))
 
     def _file_articles(self, batch: Sequence[Event]) -> tuple[list[Pageview], list[int]]:
         catalogue, first_number = self.catalogue, self.pageview_count
@@ -128,7 +150,7 @@ class Engine:
         self.pageview_count += len(pageviews)
         return pageviews, articles
 
-    def _follow_readers(self, pageviews: list[Pageview], articles: list[int]) -> tuple[Views, Longs]:
+    def _follow_readers(self, pageviews: list[Pageview], articles: list[int]) -> Views:
         rows = np.array(articles, np.int32)
         timestamps_ms = np.array([view.timestamp_ms for view in pageviews], np.int64)
         user_ids = [view.user_id for view in pageviews]
@@ -137,7 +159,7 @@ class Engine:
         scopes = np.array([self._scope(view.publisher_id, view.portal_id) for view in pageviews], np.int32)
         in_session = (steps.gap_ms >= 0) & (steps.gap_ms <= SESSION_GAP_MS) & (steps.trail[:, 0] != 0)
         list_index = np.full(len(rows), NO_LIST, np.int32)
-        return Views(rows, scopes, now_ms, news_time, steps.counted, in_session, steps.trail, list_index), timestamps_ms
+        return Views(rows, scopes, now_ms, news_time, steps.counted, in_session, steps.trail, list_index)
 
     def _extend_histories(
         self, pageviews: list[Pageview], articles: list[int], find_reader: FindReader, from_ms: int

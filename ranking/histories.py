@@ -28,6 +28,9 @@ class Reader(msgspec.Struct, gc=False):
     reads: bytes = b""  # READ records, oldest first
     latest_ms: int = 0
 
+    def copy(self) -> "Reader":
+        return Reader(self.publisher_id, self.portal_id, self.reads, self.latest_ms)
+
     def add(self, view: Pageview, article: int) -> None:
         """Adding a pageview again changes only its reading depth."""
         depth = UNKNOWN_DEPTH if view.fraction_read is None else view.fraction_read

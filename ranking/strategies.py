@@ -1,13 +1,13 @@
 """The ways to order a list's candidates, and the choice of its best."""
 
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 
+from messages.recommendations import Strategy
 from ranking.arrays import Bools, Floats, Rows, kernel
 from ranking.engine import Candidates, Quotas
 
-Strategy = Literal["fused", "mars", "sequence", "follow", "popular"]
 STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
 
 # What the text models tell the ranker of each candidate. All are 0 where there are no vectors to compare.
@@ -38,13 +38,14 @@ def quotas_for(strategy: Strategy) -> Quotas:
 
 def rank(strategy: Strategy, candidates: Candidates, model: ModelScores | None, length: int) -> Ranked:
     count = len(candidates.places)
+    used: list[Strategy]
     if strategy == "fused" and model and model.fused is not None:
         scores, used = model.fused, [strategy] * count
     elif strategy in ("mars", "sequence") and model and model.text is not None:
         has_text: Bools = model.text[0] > 0
         filler = popular_scores(candidates) - _BELOW_EVERY_TEXT_SCORE
         scores = np.where(has_text, model.text[TEXT_FEATURES.index(strategy)], filler)
-        used = [strategy if scored else "popular" for scored in has_text.any(axis=1)]
+        used = [strategy if scored else "popular" for scored in has_text.max(axis=1)]
     elif strategy == "popular":
         scores, used = popular_scores(candidates), [strategy] * count
     else:

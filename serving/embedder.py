@@ -7,9 +7,9 @@ import numpy as np
 
 from messages.events import Article, Event, Withdrawal, stable_key
 from serving.index import ArticleVectors, VectorIndex
-from serving.scorer import Scorer
-from serving.sentences import SentenceEncoder
-from serving.texts import ArticleText, TextSettings, text_of, word_matrix
+from serving.scorer import Scorer, Tensors
+from serving.text_settings import TextSettings
+from serving.texts import ArticleText, sentence_encoder, text_of, word_matrix
 from serving.versions import Manifest
 
 # Calls have one size, so that rounding cannot make an article's vectors depend on which others came with it.
@@ -27,7 +27,8 @@ class Library(dict[int, ArticleText]):
             if isinstance(event, Article | Withdrawal):
                 key = stable_key(event.article_id)
                 text = text_of(event, settings) if isinstance(event, Article) else None
-                if text != self.get(key):
+                # A withdrawn article may be in the index from before this process started.
+                if text != self.get(key) or isinstance(event, Withdrawal):
                     changed.append(key)
                     self.pop(key, None)
                     if text:
@@ -39,7 +40,7 @@ class _Target:
     def __init__(self, manifest: Manifest, keys: Iterable[int]) -> None:
         self.manifest = manifest
         self.pending = dict.fromkeys(keys)
-        self.encoder: SentenceEncoder = manifest.text.sentence_encoder()
+        self.encoder = sentence_encoder(manifest.text)
 
 
 class Embedder:
@@ -61,12 +62,11 @@ class Embedder:
         for target in self._targets.values():
             target.pending |= changed
 
-    def add_version(self, manifest: Manifest, also_check: Iterable[int] = ()) -> None:
-        """`also_check` are keys that an earlier process may have left in the index."""
+    def add_version(self, manifest: Manifest) -> None:
         if manifest.dimensions and manifest.version not in self._targets:
             self._scorer.load(manifest.version)
             self._index.create(manifest.version, manifest.dimensions)
-            self._targets[manifest.version] = _Target(manifest, [*also_check, *self._library])
+            self._targets[manifest.version] = _Target(manifest, self._library)
 
     def keep_only(self, versions: set[int]) -> None:
         for version in set(self._targets) - versions:
@@ -96,7 +96,7 @@ class Embedder:
         words = np.pad(word_matrix(texts, target.manifest.text.tokens), padding)
         sentences = np.pad(target.encoder.encode([text.sentence for text in texts]), padding)
         parts = (slice(start, start + _TEXTS_PER_CALL) for start in range(0, len(texts), _TEXTS_PER_CALL))
-        calls = ({"words": words[part], "sentences": sentences[part]} for part in parts)
+        calls: Iterable[Tensors] = ({"words": words[part], "sentences": sentences[part]} for part in parts)
         vectors = [self._scorer.call(target.manifest.version, "embed", inputs)["vectors"] for inputs in calls]
         text_keys, publishers, portals = np.array([(t.text_key, t.publisher_key, t.portal_key) for t in texts]).T
         return ArticleVectors(np.array(keys), text_keys, publishers, portals, np.concatenate(vectors)[: len(keys)])

@@ -99,7 +99,9 @@ class Lookups:
             self._wanted = dict.fromkeys(self._cache.lacking(np.fromiter(self._wanted, np.int32)).tolist())
             keys = self._engine.catalogue.facts["key"][list(islice(reversed(self._wanted), _KEYS_PER_FETCH))]
             searches = self._take_searches()
-            self._running = self._thread.submit(lambda: (self._index.fetch(self._version, keys), self._search(searches)))
+            self._running = self._thread.submit(
+                lambda: (self._index.fetch(self._version, keys), self._search(searches))
+            )
 
     def _take_searches(self) -> list[_Search]:
         places = [place for place, _ in self._demand.most_common(_SEARCHES_PER_ROUND)]
@@ -121,7 +123,10 @@ class Lookups:
         found = {}
         for scope_keys, group in by_scope.items():
             # A MARS score is at most the best match with one history article, so good candidates lie near those.
-            histories, predictions = np.stack([s.history_vector for s in group]), np.stack([s.prediction for s in group])
+            histories, predictions = (
+                np.stack([s.history_vector for s in group]),
+                np.stack([s.prediction for s in group]),
+            )
             by_mars = self._index.search(self._version, MARS_CANDIDATE, histories, *scope_keys, NEIGHBOURS // 2)
             by_sequence = self._index.search(self._version, SEQUENCE, predictions, *scope_keys, NEIGHBOURS // 2)
             for search, *keys in zip(group, by_sequence, by_mars, strict=True):

@@ -36,7 +36,9 @@ class Model:
         outputs = self._scorer.call(self.manifest.version, "score", inputs)
         if self.manifest.dimensions:
             self.lookups.need_neighbours(candidates.places, outputs["prediction"])
-        return ModelScores(self.manifest.version, outputs["fused"] if self.manifest.ranks else None, outputs.get("text"))
+        return ModelScores(
+            self.manifest.version, outputs["fused"] if self.manifest.ranks else None, outputs.get("text")
+        )
 
     def need_vectors(self, rows: Rows) -> None:
         if self.manifest.dimensions:

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from messages.events import Article, Event
-from messages.recommendations import recommendation
+from messages.recommendations import Strategy, recommendation
 from ranking.arrays import Rows
 from ranking.engine import LIST_LENGTH, Candidates, Engine
 from ranking.histories import FindReader
-from ranking.strategies import ModelScores, Ranked, Strategy, quotas_for, rank
+from ranking.strategies import ModelScores, Ranked, quotas_for, rank
 from serving.switch import ModelSwitch, Services
+from serving.vector_cache import Renumbering
 
 BATCH_SIZE = 256  # the features of this many lists stay in the processor's cache
 
@@ -28,6 +29,12 @@ class Recommender:
         self.strategy = strategy
         self._patient = patient
 
+    def warm_up(self) -> None:
+        """Compiles the loops, which takes seconds after an install, before readers wait for them."""
+        self.lists(self.rescore([], lambda _: None))
+        Engine().step([], lambda _: None, quotas_for(self.strategy)).histories(1, 0.0)
+        Renumbering()(1, np.zeros((1, 1), np.int32))
+
     def batches(self, events: Sequence[Event]) -> Iterator[Sequence[Event]]:
         return self.engine.split(events, BATCH_SIZE)
 
@@ -37,6 +44,11 @@ class Recommender:
             rows = self.engine.catalogue.rows
             if arrivals := [rows[event.article_id] for event in batch if type(event) is Article]:
                 self.switch.model.need_vectors(np.array(arrivals, np.int32))
+        return Scored(candidates, self.switch.score(candidates))
+
+    def rescore(self, batch: Sequence[Event], find_reader: FindReader, from_ms: int = 0) -> Scored:
+        """For events that the signals have already taken in."""
+        candidates = self.engine.revisit(batch, find_reader, quotas_for(self.strategy), from_ms)
         return Scored(candidates, self.switch.score(candidates))
 
     def lists(self, scored: Scored) -> list[dict[str, Any]]:

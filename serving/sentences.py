@@ -15,7 +15,6 @@ from serving.sentence_cache import SentenceCache
 if TYPE_CHECKING:
     from serving.bert import Bert
 
-DEFAULT_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MAX_TOKENS = 64
 _THREADS = 4
 _TEXTS_PER_SAVE = 256  # the most work that an interruption loses

@@ -3,7 +3,7 @@
 import logging
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -24,7 +24,8 @@ _NEWEST_PRELOADED = 2000
 _MOST_PRELOADED = 20_000
 
 
-class Services(NamedTuple):
+@dataclass(frozen=True)
+class Services:
     models: ModelFolder
     scorer: Scorer
     index: VectorIndex
@@ -87,7 +88,7 @@ class ModelSwitch:
         return keys
 
     def _load(self, version: int, keys: Longs) -> tuple[Manifest, ArticleVectors | None]:
-        models, scorer, index = self._services
+        models, scorer, index = self._services.models, self._services.scorer, self._services.index
         manifest = models.manifest(version)
         if manifest.inputs != INPUTS:
             raise UserError(f"Model version {version} was trained for the features of another release")

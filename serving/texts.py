@@ -1,7 +1,6 @@
 """The part of an article that the text models read."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
@@ -10,19 +9,11 @@ from platformdirs import user_cache_path
 from messages.events import Article, stable_key
 from ranking.arrays import Longs
 from ranking.catalogue import text_key
-from serving.sentences import DEFAULT_ENCODER, SentenceEncoder
+from serving.sentences import SentenceEncoder
+from serving.text_settings import TextSettings
 from serving.words import plain_text, words
 
 _SENTENCE_CHARS = 600
-
-
-class TextSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    field: Literal["lead", "title", "teaser", "body"] = "lead"  # what MARS reads; the lead is the title and the teaser
-    tokens: Annotated[int, msgspec.Meta(ge=1, le=5000)] = 40
-    encoder: str = DEFAULT_ENCODER
-
-    def sentence_encoder(self) -> SentenceEncoder:
-        return SentenceEncoder(self.encoder, user_cache_path("nextread"))
 
 
 class ArticleText(msgspec.Struct, frozen=True, gc=False):
@@ -52,3 +43,7 @@ def word_matrix(texts: Sequence[ArticleText], tokens: int) -> Longs:
     size = tokens * 8
     packed = b"".join(text.words[:size].ljust(size, b"\0") for text in texts)
     return np.frombuffer(packed, np.int64).reshape(len(texts), tokens)
+
+
+def sentence_encoder(settings: TextSettings) -> SentenceEncoder:
+    return SentenceEncoder(settings.encoder, user_cache_path("nextread"))

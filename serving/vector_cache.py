@@ -23,7 +23,9 @@ class VectorCache:
         self._grow()
         facts = self._catalogue.facts
         text_keys = facts["text_key"][rows]
-        lacking: Rows = rows[(text_keys != self._text_keys[rows]) & (text_keys != 0) & (facts["arrived"][rows] != NEVER)]
+        lacking: Rows = rows[
+            (text_keys != self._text_keys[rows]) & (text_keys != 0) & (facts["arrived"][rows] != NEVER)
+        ]
         return lacking
 
     def put(self, found: ArticleVectors) -> None:

@@ -11,7 +11,7 @@ import msgspec
 from messages.errors import UserError
 from ranking.context import CONTEXT
 from ranking.engine import FEATURES
-from serving.texts import TextSettings
+from serving.text_settings import TextSettings
 
 FORMAT_VERSION = 1
 EXTRAS = "assets.extra"  # the one folder of a SavedModel that TensorFlow leaves to others

@@ -9,9 +9,8 @@ from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
 from messages.errors import UserError
-from streams.kafka import PASSWORD_VARIABLE, KafkaSettings
+from streams.kafka import MAX_MESSAGE_BYTES, PASSWORD_VARIABLE, KafkaSettings
 
-MAX_JOURNAL_MESSAGE_BYTES = 4 * 2**20
 CONNECT_TIMEOUT_S = 8.0
 _CREATE_TIMEOUT_S = 30.0
 _HOUR_MS = 3_600_000
@@ -51,7 +50,7 @@ def _layout(kafka: KafkaSettings) -> dict[str, _Topic]:
         names.pageviews: _Topic(kafka.partitions, _kept_for(kafka.retention_days)),
         names.recommendations: _Topic(kafka.partitions, _kept_for(3)),
         names.dead_letters: _Topic(1, _kept_for(14)),
-        names.journal: _Topic(1, _kept_for(kafka.retention_days) | {"max.message.bytes": MAX_JOURNAL_MESSAGE_BYTES}),
+        names.journal: _Topic(1, _kept_for(kafka.retention_days) | {"max.message.bytes": MAX_MESSAGE_BYTES}),
         names.histories: _Topic(kafka.partitions, _kept_for(365, "compact,delete")),
         names.status: _Topic(1, _kept_for(1, "compact,delete") | {"segment.ms": _HOUR_MS, "segment.bytes": 2**20}),
     }

@@ -13,6 +13,8 @@ from messages.topics import Topics
 log = logging.getLogger(__name__)
 
 PASSWORD_VARIABLE = "NEXTREAD_KAFKA_PASSWORD"
+MAX_MESSAGE_BYTES = 4 * 2**20
+SESSION_TIMEOUT_S = 8  # how long the work of a dead process waits for another; brokers allow no less than 6
 _Positive = Annotated[int, msgspec.Meta(ge=1)]
 
 
@@ -61,7 +63,7 @@ class DeliveryError(UserError):
 class Producer:
     """Keeps each partition in order. Once `flush` returns, Kafka has everything that was sent."""
 
-    def __init__(self, kafka: KafkaSettings) -> None:
+    def __init__(self, kafka: KafkaSettings, linger_ms: float = 5) -> None:
         self._failure: str | None = None
         self._producer = confluent_kafka.Producer(
             kafka.client_config()
@@ -69,7 +71,8 @@ class Producer:
                 "enable.idempotence": True,
                 "partitioner": "murmur2_random",  # as Java clients hash keys
                 "compression.type": "lz4",
-                "linger.ms": 5,
+                "linger.ms": linger_ms,
+                "message.max.bytes": MAX_MESSAGE_BYTES,
                 "queue.buffering.max.kbytes": 65_536,
                 "delivery.report.only.error": True,
                 "on_delivery": self._note_failure,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ranking.arrays import Floats, Longs, Rows
+from ranking.arrays import Floats, Longs, Records, Rows
 from ranking.context import CONTEXT
 from ranking.engine import FEATURES, LIST_LENGTH, Candidates
 from ranking.metrics import MISS
@@ -42,7 +42,7 @@ class Examples:
     """A ring of the newest examples. Text scores are those of the version then live, which had not seen the click."""
 
     def __init__(self, settings: TrainingSettings, width: int) -> None:
-        self.records = np.zeros(settings.ranker.examples, _layout(width, settings.history))
+        self.records: Records = np.zeros(settings.ranker.examples, _layout(width, settings.history))
         self.total = 0
         self._questions: OpenQuestions[_Guess] = OpenQuestions()
 

@@ -1,6 +1,7 @@
 """Gradient steps, spread over every GPU that there is."""
 
 import math
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,8 +9,16 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+_MOST_THREADS = 4
+
 Batch = Sequence[np.ndarray]
 OnStep = Callable[[str, int, int, float], None]  # the model's name, steps done, steps in all, the loss
+
+
+def use_threads(spare: int = 0) -> None:
+    """Call it before TensorFlow's first operation. Small steps gain nothing from more than a few threads."""
+    tf.config.threading.set_intra_op_parallelism_threads(min(max((os.cpu_count() or 1) - spare, 1), _MOST_THREADS))
+    tf.config.threading.set_inter_op_parallelism_threads(1)
 
 
 def distribution() -> Any:

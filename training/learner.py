@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from messages.events import Event, ModelLive
+from messages.recommendations import Strategy
 from ranking.engine import Engine
 from ranking.histories import RecentReaders
-from ranking.strategies import Strategy, quotas_for
+from ranking.strategies import quotas_for
 from serving.embedder import Embedder, Library
 from serving.local_scorer import LocalScorer
 from serving.memory_index import MemoryIndex
@@ -50,6 +51,7 @@ class Learner:
         on_step: OnStep,
         logs: Path | None = None,
         experience: Experience | None = None,
+        survive_failures: bool = False,
     ) -> None:
         self.experience = experience or Experience(Examples(settings, quotas_for(strategy).width))
         self.experience.engine.model_version = None
@@ -57,9 +59,18 @@ class Learner:
         index, scorer = MemoryIndex(), LocalScorer(models.path)
         self.recommender = Recommender(self.experience.engine, Services(models, scorer, index), strategy, patient=True)
         self._settings = settings
+        self._survive_failures = survive_failures
         self._embedder = Embedder(index, scorer, settings.text, self.experience.library)
         self._retraining = Retraining(settings, models, on_step, logs)
         self._upcoming = models.newest()
+
+    @property
+    def pageviews(self) -> int:
+        return self.experience.engine.pageview_count
+
+    def take_in(self, events: Sequence[Event]) -> None:
+        for _ in self.follow(events):
+            pass
 
     def follow(self, events: Sequence[Event]) -> Iterator[Scored]:
         """Yields each batch as it was scored, before anything was learned from it."""
@@ -85,8 +96,13 @@ class Learner:
             return None  # an earlier process has already trained on these events
         gathered = engine.catalogue, experience.library, experience.reads, experience.examples
         data = TrainingData(*gathered, engine.clock.now_ms, engine.pageview_count, new_pageviews)
-        self._upcoming = self._retraining.run(data)
         self.runs += 1
+        try:
+            self._upcoming = self._retraining.run(data)
+        except Exception:
+            if not self._survive_failures:
+                raise
+            log.exception("Training failed; the live version stays")
         return self._upcoming
 
     def _use_upcoming_version(self) -> None:

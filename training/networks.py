@@ -120,7 +120,11 @@ class Networks:
         meanings = vectors[:, SEQUENCE, : self.sequence.dimensions]
         read, offered = tf.gather(meanings, history), tf.gather(meanings, candidates)
         prediction = self.sequence(read, present)
-        probes = [self.sequence.probe(prediction), 3 * read[:, -1], 3 * tf.math.l2_normalize(tf.reduce_sum(read, 1), -1)]
+        probes = [
+            self.sequence.probe(prediction),
+            3 * read[:, -1],
+            3 * tf.math.l2_normalize(tf.reduce_sum(read, 1), -1),
+        ]
         likeness = tf.transpose(tf.matmul(tf.stack(probes, axis=1), offered, transpose_b=True), (1, 0, 2))
         # Only differences within a list mean anything, and the scores' level drifts from version to version.
         scores = tf.concat([mars[None], likeness], axis=0) * scorable

@@ -70,7 +70,7 @@ class Reads:
         Half of the batches come from the `newest` reads.
         """
         reach = min(max(newest, 1), len(self)) if random.random() < 0.5 else len(self)
-        centre = len(self) - 1 - random.integers(reach)
+        centre = len(self) - 1 - int(random.integers(reach))
         picked = random.integers(max(centre - _BATCH_SPAN // 2, 0), min(centre + _BATCH_SPAN // 2, len(self)), size)
         targets = self._targets[picked]
         offsets = random.integers(-_RIVALS_WITHIN, _RIVALS_WITHIN + 1, (size, _NEGATIVES))
@@ -89,7 +89,7 @@ class Reads:
         places = ends[:, None] + np.arange(-self._length, 0)
         places -= places <= targets[:, None]
         history = np.where(places >= starts[:, None], self._articles[places.clip(0)], 0)
-        negatives = random.integers(1, self._article_count + 1, size, np.int32)
+        negatives = random.integers(1, self._article_count + 1, size)
         pairs = starts * (self._article_count + 1) + negatives
         read = self._pairs[np.searchsorted(self._pairs, pairs).clip(max=len(self._pairs) - 1)] == pairs
         return Draw(history, np.column_stack([self._articles[targets], np.where(read, 0, negatives)]))

@@ -15,7 +15,7 @@ from ranking.catalogue import Catalogue
 from ranking.engine import FEATURES, LIST_LENGTH
 from ranking.metrics import MISS, gains
 from serving.embedder import Library
-from serving.texts import ArticleText
+from serving.texts import ArticleText, sentence_encoder
 from serving.versions import FORMAT_VERSION, INPUTS, Manifest, ModelFolder
 from training.corpus import Corpus
 from training.examples import STEPS_PER_UNIT, Examples
@@ -47,7 +47,7 @@ class Retraining:
         self._settings = settings
         self._models = models
         self._on_step = on_step
-        self._encoder = settings.text.sentence_encoder()
+        self._encoder = sentence_encoder(settings.text)
         self._networks: Networks | None = None
         self._board = tf.summary.create_file_writer(str(logs)) if logs else tf.summary.create_noop_writer()
 
@@ -153,7 +153,9 @@ class Retraining:
             corpus = Corpus(texts, self._settings.text.tokens, self._encoder)
             vectors = networks.signatures["embed"](words=corpus.words, sentences=corpus.sentences)["vectors"].numpy()
             vectors[0] = 0
-            inputs |= {name: np.searchsorted(rows, holdout[name]).astype(np.int32) for name in ("candidates", "history")}
+            inputs |= {
+                name: np.searchsorted(rows, holdout[name]).astype(np.int32) for name in ("candidates", "history")
+            }
             inputs["vectors"] = vectors[numbers[rows]]
         scores = networks.signatures["score"](**inputs)["fused"].numpy()
         ranks = (scores >= scores[np.arange(len(scores)), holdout["label"], None]).sum(axis=1)

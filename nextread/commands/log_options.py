@@ -1,7 +1,8 @@
 """The options of every command that reads log files, and the counts that each ends with."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Literal
+from collections.abc import Callable, Iterator
+from inspect import Signature, signature
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 import typer
@@ -10,6 +11,7 @@ from rich.console import Console
 from messages.columns import InputSettings
 from messages.errors import UserError
 from messages.times import format_time
+from nextread.settings import load_settings
 from nextread.terminal import console, progress_bars
 from replay.counts import HARMLESS, LogCounts, TableCounts
 
@@ -58,16 +60,13 @@ EncodingOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 
 
-def input_settings(
-    timezone: str | None = None,
-    pageview_column: list[str] | None = None,
-    article_column: list[str] | None = None,
-    date_order: Literal["day-first", "month-first"] | None = None,
-    encoding: str | None = None,
+def _input_settings(
+    timezone: TimezoneOption = None,
+    pageview_column: PageviewColumnOption = None,
+    article_column: ArticleColumnOption = None,
+    date_order: DateOrderOption = None,
+    encoding: EncodingOption = None,
 ) -> InputSettings:
-    """The options, on top of the settings."""
-    from nextread.settings import load_settings
-
     settings = load_settings().input
     return InputSettings(
         pageview_columns=settings.pageview_columns | _mapping("--pageview-column", pageview_column),
@@ -76,6 +75,20 @@ def input_settings(
         date_order=date_order or settings.date_order,
         encoding=encoding or settings.encoding,
     )
+
+
+def with_input_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the options on how to read logs. Its first parameter gets them, on top of the settings."""
+    options = signature(_input_settings).parameters
+
+    def with_inputs(**arguments: Any) -> None:
+        command(_input_settings(**{name: arguments.pop(name) for name in options}), **arguments)
+
+    own = list(signature(command).parameters.values())[1:]
+    with_inputs.__signature__ = Signature([*own, *options.values()])  # type: ignore[attr-defined]
+    with_inputs.__annotations__ = {**command.__annotations__, **_input_settings.__annotations__}
+    with_inputs.__name__, with_inputs.__doc__ = command.__name__, command.__doc__
+    return with_inputs
 
 
 def read_log(pageviews: list[str], articles: list[str], settings: InputSettings) -> "Log":

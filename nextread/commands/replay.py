@@ -6,20 +6,16 @@ from typing import Annotated
 
 import typer
 
+from messages.columns import InputSettings
 from messages.errors import UserError
 from nextread.commands.log_options import (
-    ArticleColumnOption,
     ArticlesOption,
-    DateOrderOption,
-    EncodingOption,
     JsonOption,
-    PageviewColumnOption,
     PageviewsOption,
-    TimezoneOption,
-    input_settings,
     print_counts,
     print_json,
     read_log,
+    with_input_options,
 )
 from nextread.commands.service_options import DataDirOption, KafkaOption, kafka_settings
 from nextread.terminal import console, progress_bars
@@ -30,18 +26,15 @@ ResumeOption = Annotated[
 ]
 
 
+@with_input_options
 def replay(
+    settings: InputSettings,
     pageviews: PageviewsOption = [],  # noqa: B006 - Typer copies it
     articles: ArticlesOption = [],  # noqa: B006
     data_dir: DataDirOption = None,
     kafka: KafkaOption = None,
     speed: SpeedOption = "max",
     resume: ResumeOption = False,
-    timezone: TimezoneOption = None,
-    pageview_column: PageviewColumnOption = None,
-    article_column: ArticleColumnOption = None,
-    date_order: DateOrderOption = None,
-    encoding: EncodingOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Publish log files to the articles and pageviews topics, in time order."""
@@ -56,7 +49,6 @@ def replay(
     if not pageviews and not articles:
         raise UserError("give --pageviews, --articles or both")
     multiple = _parse_speed(speed)
-    settings = input_settings(timezone, pageview_column, article_column, date_order, encoding)
     files = find_files(pageviews)[0] + find_files(articles)[0]
     cluster = kafka_settings(data_dir, kafka)
     require_topics(cluster)

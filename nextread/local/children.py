@@ -94,6 +94,12 @@ class Supervisor:
         del self._children[name]
         self._tell_reaper()
 
+    def stop_together(self, names: Sequence[str]) -> None:
+        for name in names:
+            self._children[name].process.terminate()
+        for name in names:
+            self.stop(name)
+
     def pids(self) -> dict[str, int]:
         return {name: child.process.pid for name, child in self._children.items()}
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
-import orjson
+import msgspec
 from filelock import FileLock, Timeout
 
 from messages.errors import UserError
@@ -48,20 +48,20 @@ class DataFolder:
 
     def write_endpoints(self, endpoints: Mapping[str, Any]) -> None:
         draft = self._endpoints.with_suffix(".tmp")
-        draft.write_bytes(orjson.dumps(endpoints))
+        draft.write_bytes(msgspec.json.encode(endpoints))
         draft.replace(self._endpoints)
         self._endpoints_lock.acquire()
 
     def read_endpoints(self) -> dict[str, Any]:
         try:
-            endpoints: dict[str, Any] = orjson.loads(self._endpoints.read_bytes())
+            endpoints: dict[str, Any] = msgspec.json.decode(self._endpoints.read_bytes())
             FileLock(self._endpoints_lock.lock_file, timeout=0.1).acquire().lock.release()
         except Timeout:
             self._check_format()
             return endpoints
         except PermissionError as error:
             raise UserError(f"Cannot read the data folder {self.path}: {error.strerror}") from error
-        except (OSError, orjson.JSONDecodeError):
+        except (OSError, msgspec.DecodeError):
             pass
         raise UserError(f"nextread is not running in {self.path}: start it with `nextread run --data-dir`")
 

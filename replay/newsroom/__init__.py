@@ -25,6 +25,11 @@ class Newsroom:
     pageviews: list[Pageview]
     topics: dict[str, str]
 
+    def events(self) -> list[Article | Pageview]:
+        """In time order."""
+        events: list[Article | Pageview] = [*self.articles, *self.pageviews]
+        return sorted(events, key=lambda e: e.timestamp_ms if isinstance(e, Pageview) else e.published_at_ms or 0)
+
     def write(self, folder: Path | str) -> None:
         Path(folder).mkdir(parents=True, exist_ok=True)
         pq.write_table(_table(self.articles, Article.__struct_fields__), Path(folder, "articles.parquet"))

@@ -9,7 +9,8 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 from messages.errors import UserError
 from serving.sentence_cache import SentenceCache
-from serving.sentences import DEFAULT_ENCODER, SentenceEncoder, download
+from serving.sentences import SentenceEncoder, download
+from serving.text_settings import DEFAULT_ENCODER
 
 DANISH = "Regeringen vil hæve skatten på cigaretter. Det sker fra nytår"
 

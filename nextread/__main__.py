@@ -1,0 +1,3 @@
+from nextread.cli import main
+
+main()

@@ -1,0 +1,79 @@
+"""`nextread backtest`"""
+
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from messages.columns import InputSettings
+from messages.times import parse_time
+from nextread.commands.log_options import (
+    ArticlesOption,
+    JsonOption,
+    PageviewsOption,
+    print_counts,
+    print_json,
+    read_log,
+    with_input_options,
+)
+from nextread.commands.results import counted, fetch_encoder_for, output_file, print_table, training_bar
+from nextread.commands.service_options import FromOption, OutOption, StrategyOption
+from nextread.runtime import import_tensorflow
+from nextread.settings import load_settings
+from nextread.terminal import progress_bars
+
+
+@with_input_options
+def backtest(
+    inputs: InputSettings,
+    pageviews: PageviewsOption,
+    articles: ArticlesOption,
+    start: FromOption = None,
+    out: OutOption = None,
+    strategy: StrategyOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run the live ranking code on a log in one process, and compare the strategies."""
+    settings = load_settings()
+    strategy = strategy or settings.service.strategy
+    from_ms = parse_time(start, inputs.timezone) if start else 0
+    began_s = time.monotonic()
+
+    with output_file(out) as file, read_log(pageviews, articles, inputs) as log:
+        fetch_encoder_for(log, settings.training.text)
+        import_tensorflow()
+        from replay.backtest import backtest as run_backtest
+        from serving.versions import ModelFolder
+        from training.fitting import use_threads
+        from training.learner import Learner
+
+        use_threads()
+        with tempfile.TemporaryDirectory(prefix="nextread-") as folder, progress_bars() as bars:
+            chunks = counted(log.events(), bars, "Backtesting", log.pageview_count + log.article_count)
+            learner = Learner(settings.training, strategy, ModelFolder(Path(folder)), training_bar(bars))
+            strategies = run_backtest(chunks, learner, from_ms, file)
+
+    print_counts(log.counts)
+    if not as_json:
+        _print_comparison(strategies)
+        return
+    own = strategies[strategy]["all"]
+    headline = {"questions": own["questions"], "recall@10": own.get("recall"), "mrr@10": own.get("mrr")}
+    details = {"model_version": learner.recommender.switch.version, "seconds": round(time.monotonic() - began_s, 1)}
+    print_json({"strategy": strategy, **headline, **details, "strategies": strategies, "log": log.counts})
+
+
+def _print_comparison(strategies: dict[str, Any]) -> None:
+    from replay.scoreboard import GROUPS
+
+    rows = []
+    for group in GROUPS:
+        questions = strategies["fused"][group]["questions"]
+        rows.append([f"{group.replace('_', ' ')}: {questions:,}"])
+        for name, figures in strategies.items() if questions else ():
+            measures = (
+                f"{figures[group][m]:.3f} ±{figures[group][f'{m}_margin']:.3f}" for m in ("recall", "mrr", "ndcg")
+            )
+            rows.append([f"  {name}", *measures, f"{figures['coverage']:.0%}" if group == "all" else ""])
+    header = ["questions", "Recall@10", "MRR@10", "nDCG@10", "coverage"]
+    print_table("Strategies, with 95% confidence intervals", header, rows)

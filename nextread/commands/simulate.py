@@ -1,0 +1,75 @@
+"""`nextread simulate`"""
+
+from messages.columns import InputSettings
+from messages.errors import UserError
+from messages.times import parse_time
+from nextread.commands.log_options import (
+    ArticlesOption,
+    JsonOption,
+    PageviewsOption,
+    print_counts,
+    print_json,
+    read_log,
+    with_input_options,
+)
+from nextread.commands.results import fetch_encoder_for, output_file, print_table
+from nextread.commands.service_options import (
+    FromOption,
+    ModelDirOption,
+    OutOption,
+    StrategyOption,
+    TfServingOption,
+    WorkersOption,
+    with_options,
+)
+from nextread.settings import ServiceSettings, load_settings
+from nextread.terminal import console, progress_bars
+
+
+@with_input_options
+def simulate(
+    inputs: InputSettings,
+    pageviews: PageviewsOption,
+    articles: ArticlesOption,
+    start: FromOption = None,
+    out: OutOption = None,
+    strategy: StrategyOption = None,
+    workers: WorkersOption = None,
+    tf_serving: TfServingOption = None,
+    model_dir: ModelDirOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Replay a log through the whole service, on a broker of its own, and report how good the lists were."""
+    from nextread.simulation import Simulation, scratch_service
+    from serving.versions import ModelFolder
+    from streams.reading import read_to_end, value_of
+
+    if tf_serving and not model_dir:
+        raise UserError("--tf-serving needs --model-dir: the folder that it serves")
+    if model_dir and ModelFolder(model_dir).versions():
+        raise UserError(f"{model_dir} holds models, which may have seen this log: give an empty folder")
+    settings = load_settings()
+    own = ServiceSettings(strategy=settings.service.strategy, workers=settings.service.workers)
+    own = with_options(own, strategy=strategy, workers=workers, tf_serving=tf_serving, model_dir=model_dir)
+    from_ms = parse_time(start, inputs.timezone) if start else 0
+
+    with output_file(out) as file, read_log(pageviews, articles, inputs) as log:
+        fetch_encoder_for(log, settings.training.text)
+        console.print("Starting Kafka, Milvus and the workers")
+        with scratch_service(settings, own, from_ms) as service, progress_bars() as bars:
+            task = bars.add_task("Simulating", total=log.pageview_count + log.article_count)
+            simulation = Simulation(service, lambda handled: bars.update(task, completed=handled))
+            for _ in simulation.replay(log.events()):
+                pass
+            report = {"strategy": own.strategy, **simulation.report()}
+            kafka = service.settings.kafka
+            for messages in read_to_end(kafka, kafka.topics.recommendations) if file else ():
+                assert file is not None
+                file.writelines(value_of(message) + b"\n" for message in messages)
+
+    print_counts(log.counts)
+    if as_json:
+        print_json(report | {"log": log.counts})
+    else:
+        rows = ([name.replace("_", " "), "none" if value is None else str(value)] for name, value in report.items())
+        print_table("Simulation", ["", ""], rows)

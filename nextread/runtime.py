@@ -1,0 +1,33 @@
+"""What a process sets up before it imports the numerical libraries."""
+
+import logging
+import os
+from pathlib import Path
+
+
+def prepare_process(
+    level: int = logging.INFO, log_format: str = "%(message)s", handler: logging.Handler | None = None
+) -> None:
+    for variable, value in {
+        "TF_CPP_MIN_LOG_LEVEL": "3",
+        "GRPC_VERBOSITY": "ERROR",
+        "KERAS_BACKEND": "tensorflow",
+        "TF_FORCE_GPU_ALLOW_GROWTH": "true",  # several of our processes may share one card
+        "OPENBLAS_NUM_THREADS": "1",  # its idle threads spin, and our matrices are small
+    }.items():
+        os.environ.setdefault(variable, value)
+    logging.basicConfig(level=logging.WARNING, format=log_format, handlers=handler and [handler])
+    for package in ("nextread", "replay", "serving", "streams", "training"):
+        logging.getLogger(package).setLevel(level)
+
+
+def import_tensorflow() -> None:
+    """Its C++ side announces itself on standard error before any setting of its log level applies."""
+    original = os.dup(2)
+    with Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        import tensorflow  # noqa: F401
+    finally:
+        os.dup2(original, 2)
+        os.close(original)

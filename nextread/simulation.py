@@ -1,0 +1,121 @@
+"""A replay through the running service that holds back for it, so that any speed behaves like the day itself."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from messages.events import Article, Pageview
+from nextread.service import Launch, Service, running_service
+from nextread.settings import ServiceSettings, Settings
+from replay.publisher import Publisher
+from serving.versions import ModelFolder
+from streams.kafka import KafkaSettings
+from streams.status import EmbedderStatus, MonitorStatus, StatusBoard, TrainerStatus, WorkerStatus
+from training.schedule import Schedule
+
+_MOST_EVENTS_AHEAD = 100_000
+
+
+@contextmanager
+def scratch_service(settings: Settings, service: ServiceSettings, lists_from_ms: int = 0) -> Iterator[Service]:
+    """On a broker and a Milvus of its own, whatever the settings name, and gone without a trace afterwards."""
+    kafka = KafkaSettings(partitions=max(settings.kafka.partitions, service.workers))
+    # The replay has already applied the input settings.
+    own = Settings(service=replace(service, milvus=""), kafka=kafka, training=settings.training)
+    with (
+        tempfile.TemporaryDirectory(prefix="nextread-") as folder,
+        running_service(Path(folder), own, Launch(lists_from_ms=lists_from_ms, patient=True)) as running,
+    ):
+        running.wait_until(lambda board: (summary := board.summary()).ready and summary.workers == service.workers)
+        yield running
+
+
+class Simulation:
+    def __init__(self, service: Service, on_progress: Callable[[int], None]) -> None:
+        """`on_progress` is given the number of events that have been handled."""
+        self._service = service
+        self._on_progress = on_progress
+        self._publisher = Publisher(service.settings.kafka)
+        self._models = ModelFolder(Path(service.settings.service.model_dir))
+        self._schedule = Schedule()
+        self._articles: set[str] = set()
+        self._sent = self._handled = self._pageviews = 0
+        self._began_s = time.monotonic()
+        self._training_s = 0.0
+
+    def replay(self, chunks: Iterable[Sequence[Pageview | Article]]) -> Iterator[None]:
+        """Yields at each training run, once every event so far has been handled."""
+        for chunk in chunks:
+            for piece, is_due in self._schedule.cut(chunk, self._service.settings.training):
+                self._send(piece)
+                if is_due:
+                    self._wait_for_workers()
+                    yield
+                    self._wait_for_trainer()
+            if self._sent - self._handled > _MOST_EVENTS_AHEAD:
+                self._wait_for_workers(_MOST_EVENTS_AHEAD // 2)
+        self._wait_for_workers()
+
+    def report(self) -> dict[str, Any]:
+        seconds, board = time.monotonic() - self._began_s, self._service.board
+        answered = min(worker.offset for worker in board.owners())
+        self._service.wait_until(
+            lambda board: (monitor := board.one(MonitorStatus)) is not None and monitor.offset >= answered
+        )
+        summary = board.summary()
+        return {
+            "pageviews": self._pageviews,
+            "lists": summary.lists,
+            "dead_letters": summary.dead_letters,
+            "model_version": summary.model_version,
+            **(summary.online or {}),
+            "seconds": round(seconds, 1),
+            "seconds_waiting_for_training": round(self._training_s, 1),
+            "worker_seconds": round(sum(worker.busy_s for worker in board.all(WorkerStatus)), 1),
+            "lists_per_second": round(summary.lists / seconds),
+        }
+
+    def _send(self, events: Sequence[Pageview | Article]) -> None:
+        start, start_is_late = 0, self._sent > self._handled
+        for i, event in enumerate(events):
+            if isinstance(event, Pageview):
+                self._pageviews += 1
+                start_is_late = True
+            elif event.article_id not in self._articles:
+                self._articles.add(event.article_id)
+            elif start_is_late:
+                # An edit replaces the vectors in Milvus, which the pageviews before it may still need.
+                self._publish(events[start:i])
+                self._wait_for_workers()
+                start, start_is_late = i, False
+        self._publish(events[start:])
+
+    def _publish(self, events: Sequence[Pageview | Article]) -> None:
+        self._publisher.send(events)
+        self._sent += len(events)
+
+    def _wait_for_workers(self, allowed_lag: int = 0) -> None:
+        def have_caught_up(board: StatusBoard) -> bool:
+            self._handled = max(self._sent - board.summary().lag, self._handled)
+            self._on_progress(self._handled)
+            return self._sent - self._handled <= allowed_lag and bool(board.owners())
+
+        self._publisher.flush()
+        self._service.wait_until(have_caught_up)
+
+    def _wait_for_trainer(self) -> None:
+        def is_live(board: StatusBoard) -> bool:
+            trainer, embedder = board.one(TrainerStatus), board.one(EmbedderStatus)
+            if not trainer or trainer.pageviews < self._pageviews:
+                return False
+            wanted = self._models.wanted()
+            return wanted is None or (embedder is not None and embedder.announced == wanted.version)
+
+        began_s = time.monotonic()
+        self._service.wait_until(is_live, pause_s=0.1)
+        self._training_s += time.monotonic() - began_s

@@ -1,0 +1,57 @@
+"""Everything that reaches into Faust's private parts. pyproject.toml pins the version that this was checked against."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, cast
+
+import faust
+from faust.types import TP
+from rocksdict import WriteBatch
+
+
+def pulling_channel(app: faust.App, pull: Callable[[], Awaitable[object]]) -> faust.Channel[Any]:
+    """A channel that fetches when its agent is ready for more. Faust empties a channel's queue on a rebalance."""
+
+    class Pulling(faust.Channel[Any]):
+        async def __anext__(self) -> Any:
+            return await pull()
+
+    return Pulling(app)
+
+
+def settled_generation(app: faust.App) -> int | None:
+    """The consumer group's generation, or None from the start of a rebalance until the tables have recovered."""
+    return None if app.rebalancing or not app.tables.actives_ready else app.consumer_generation_id
+
+
+def has_joined_before(app: faust.App) -> bool:
+    return bool(app.consumer_generation_id)
+
+
+def active_partitions(app: faust.App, topic: str) -> list[int]:
+    return sorted(at.partition for at in app.assignor.assigned_actives() if at.topic == topic)
+
+
+class TablePartition:
+    """One partition of a RocksDB table, for whole batches.
+
+    Faust's own writes need a current event, cost a future each, and only log a changelog write that fails.
+    """
+
+    def __init__(self, table: Any, number: int) -> None:
+        self._store = table.data
+        self._number = number
+        self._changelog = TP(table.changelog_topic_name, number)
+
+    def get(self, key: bytes) -> bytes | None:
+        return cast(bytes | None, self._store._db_for_partition(self._number).get(key))
+
+    def write(self, values: Mapping[bytes, bytes | None], changelog_end: int) -> None:
+        """For values that the changelog already holds, before `changelog_end`. Recovery then starts from there."""
+        batch = WriteBatch(raw_mode=True)
+        for key, value in values.items():
+            if value is None:
+                batch.delete(key)
+            else:
+                batch.put(key, value)
+        batch.put(self._store.offset_key, str(changelog_end - 1).encode())
+        self._store._db_for_partition(self._number).write(batch)

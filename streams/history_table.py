@@ -1,0 +1,115 @@
+"""The histories of this worker's readers: a Faust table, with the readers of the moment cached in front of it.
+
+Readers are sharded by the changelog's partitions. Each shard also stores how far into the journal it has come.
+"""
+
+import time
+from collections import OrderedDict
+from typing import NamedTuple
+
+import faust
+
+from messages.errors import UserError
+from messages.events import stable_key
+from ranking.catalogue import Catalogue
+from ranking.histories import REMEMBERED_MS, Reader, from_stored, to_stored
+from streams.faust_internals import TablePartition
+from streams.kafka import KafkaSettings, Producer
+from streams.reading import KafkaUnavailable, Offsets
+
+_PROGRESS_KEY = b"progress"
+_READER_PREFIX = b"1:"  # the format's version; it also keeps every id apart from the keys of Faust and of progress
+_CACHED_READERS = 50_000
+_ROCKSDB = {
+    "write_buffer_size": 4 * 2**20,
+    "block_cache_size": 8 * 2**20,
+    "block_cache_compressed_size": 2**20,
+    "bloom_filter_size": 10,
+    "max_open_files": 100,
+    "ttl": REMEMBERED_MS // 1000,
+}
+
+
+class Changes(NamedTuple):
+    readers: dict[str, Reader]
+    progress: dict[int, int]
+
+
+class HistoryTable:
+    def __init__(self, app: faust.App, kafka: KafkaSettings, catalogue: Catalogue) -> None:
+        self.topic = kafka.topics.histories
+        self.progress: dict[int, int] = {}  # for each shard that this worker has, the next journal offset
+        self._offsets = Offsets(kafka, self.topic)
+        self._shard_count = len(self._offsets.partitions)
+        changelog = app.topic(self.topic, partitions=self._shard_count, acks=False, allow_empty=True, maxsize=131_072)
+        self._table = app.Table(
+            "histories", changelog_topic=changelog, key_type=bytes, value_type=bytes, options=dict(_ROCKSDB)
+        )
+        self._producer = Producer(kafka)
+        self._catalogue = catalogue
+        self._partitions: dict[int, TablePartition] = {}
+        self._changelog_ends: dict[int, int] = {}
+        self._open: set[int] = set()
+        self._cache: OrderedDict[str, Reader] = OrderedDict()
+        self._changed: dict[str, Reader] = {}
+
+    def take_over(self, shards: list[int]) -> None:
+        """Call it once Faust has recovered these shards."""
+        self._partitions = {shard: TablePartition(self._table, shard) for shard in shards}
+        self.progress = {shard: int(part.get(_PROGRESS_KEY) or 0) for shard, part in self._partitions.items()}
+        self._changelog_ends = self._ends()
+        self._cache.clear()
+        self._changed.clear()
+
+    def shard_of(self, user_id: str) -> int:
+        return stable_key(user_id) % self._shard_count
+
+    def open_at(self, offset: int) -> None:
+        """`find` then gives only the readers whose shards have not yet passed this journal offset."""
+        self._open = {shard for shard, progress in self.progress.items() if progress <= offset}
+
+    def find(self, user_id: str) -> Reader | None:
+        """The reader is taken to be changed."""
+        reader = self._changed.get(user_id)
+        if reader is None and (shard := self.shard_of(user_id)) in self._open:
+            reader = self._cache.pop(user_id) if user_id in self._cache else self._load(shard, user_id)
+            self._changed[user_id] = reader
+        return reader
+
+    def take_changes(self, offset: int) -> Changes:
+        """Call it only after the previous changes have been saved, as only then may the cache let go of them."""
+        while len(self._cache) > _CACHED_READERS:
+            self._cache.popitem(last=False)
+        changed, self._changed = self._changed, {}
+        self._cache.update(changed)
+        self.progress = {shard: max(progress, offset) for shard, progress in self.progress.items()}
+        return Changes({user_id: reader.copy() for user_id, reader in changed.items()}, self.progress)
+
+    def save(self, changes: Changes) -> None:
+        """May run in a thread. A shard's progress follows its histories, so whatever part survives a crash is true."""
+        values: dict[int, dict[bytes, bytes | None]] = {shard: {} for shard in changes.progress}
+        for user_id, reader in changes.readers.items():
+            values[self.shard_of(user_id)][_READER_PREFIX + user_id.encode()] = to_stored(reader, self._catalogue)
+        ends = self._ends()
+        for shard, progress in changes.progress.items():
+            if ends[shard] != self._changelog_ends[shard]:
+                raise UserError(f"Another worker has written to shard {shard}; this one starts again")
+            values[shard][_PROGRESS_KEY] = str(progress).encode()
+            for key, value in values[shard].items():
+                self._producer.send(self.topic, value, key, partition=shard)
+        self._producer.flush()
+        for shard, written in values.items():
+            self._changelog_ends[shard] += len(written)
+            self._partitions[shard].write(written, self._changelog_ends[shard])
+
+    def _load(self, shard: int, user_id: str) -> Reader:
+        stored = self._partitions[shard].get(_READER_PREFIX + user_id.encode())
+        return from_stored(stored, self._catalogue) if stored else Reader()
+
+    def _ends(self) -> dict[int, int]:
+        for _ in range(20):
+            try:
+                return {shard: end for (_, shard), end in self._offsets.ends().items()}
+            except KafkaUnavailable:  # also for a moment while a leader changes
+                time.sleep(0.5)
+        raise KafkaUnavailable("Kafka does not answer")

@@ -1,0 +1,95 @@
+"""The journal: every accepted event, in one order, in batches.
+
+Every worker and the trainer fold the same journal, so they hold the same signals without talking to each other.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple, cast
+
+import msgspec
+from confluent_kafka import TopicCollection
+from confluent_kafka.admin import AdminClient
+
+from messages.errors import UserError
+from messages.events import Event
+from messages.parsing import Parser, Rejected
+from streams.kafka import KafkaSettings, Producer
+from streams.reading import Offsets, TopicReader, read_to_end, value_of
+
+FORMAT_VERSION = 1  # the first byte of every entry
+_MOST_EVENTS = 1024
+_MOST_BYTES = 950_000
+_ENOUGH_EVENTS = 1024
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(tuple[int, list[Event]]).decode
+
+
+class Entry(NamedTuple):
+    offset: int
+    position: int  # the sum of the input offsets that the journal holds up to here; 0 if the entry does not say
+    events: list[Event]
+
+
+def append(producer: Producer, kafka: KafkaSettings, events: Sequence[Event], position: int = 0) -> None:
+    value = None if len(events) > _MOST_EVENTS else bytes([FORMAT_VERSION]) + _encode((position, events))
+    if value and (len(value) <= _MOST_BYTES or len(events) == 1):
+        producer.send(kafka.topics.journal, value, partition=0)
+    else:
+        half = len(events) // 2
+        append(producer, kafka, events[:half], max(position - (len(events) - half), 0))
+        append(producer, kafka, events[half:], position)
+
+
+def journal_identity(kafka: KafkaSettings) -> str:
+    """Differs for another cluster, or a topic made anew, where saved offsets would mean something else."""
+    admin = AdminClient(kafka.client_config())
+    topic = admin.describe_topics(TopicCollection([kafka.topics.journal]))[kafka.topics.journal].result().topic_id
+    return f"{topic.get_most_significant_bits() % 2**64:016x}"
+
+
+class JournalReader:
+    def __init__(self, kafka: KafkaSettings, offset: int, lazily: bool = False) -> None:
+        self._kafka = kafka
+        self._partition = kafka.topics.journal, 0
+        self._offsets = Offsets(kafka, kafka.topics.journal)
+        self._reader = TopicReader(kafka, {self._partition: offset}, lazily)
+
+    def seek(self, offset: int) -> None:
+        self._reader.seek({self._partition: offset})
+
+    def read_to_end(self) -> Iterator[list[Event]]:
+        ends = self._offsets.ends()
+        while self._offsets.starts() != ends and not self._reader.has_reached(ends):
+            yield [event for entry in self.read(0.1) for event in entry.events]
+
+    def end(self) -> int:
+        return self._offsets.ends()[self._partition]
+
+    def read(self, timeout_s: float) -> list[Entry]:
+        entries: list[Entry] = []
+        events = 0
+        while events < _ENOUGH_EVENTS and (messages := self._reader.read(0 if entries else timeout_s, most=4)):
+            for message in messages:
+                value = value_of(message)
+                if value[0] != FORMAT_VERSION:
+                    raise UserError(
+                        f"The journal has format {value[0]}, which a newer nextread wrote: upgrade this one"
+                    )
+                entries.append(Entry(cast(int, message.offset()), *_decode(memoryview(value)[1:])))
+                events += len(entries[-1].events) + 1
+        return entries
+
+    def expired_articles(self, offset: int, parser: Parser) -> Iterator[list[Event]]:
+        """The whole catalogue, if retention has taken entries from `offset` on. The `articles` topic keeps it."""
+        if self._offsets.starts()[self._partition] > offset:
+            for messages in read_to_end(self._kafka, self._kafka.topics.articles):
+                events: list[Event] = []
+                for message in messages:
+                    with suppress(Rejected):  # the intake has reported it
+                        events.append(parser.article(message.key(), message.value()))
+                yield events
+
+    def close(self) -> None:
+        self._reader.close()
