@@ -16,7 +16,7 @@ def prepare_process(
         "OPENBLAS_NUM_THREADS": "1",  # its idle threads spin, and our matrices are small
     }.items():
         os.environ.setdefault(variable, value)
-    logging.basicConfig(level=logging.WARNING, format=log_format, handlers=handler and [handler])
+    logging.basicConfig(level=logging.WARNING, format=log_format, handlers=[handler or logging.StreamHandler()])
     for package in ("nextread", "replay", "serving", "streams", "training"):
         logging.getLogger(package).setLevel(level)
 

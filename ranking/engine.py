@@ -78,7 +78,7 @@ class Engine:
 
     def split(self, events: Sequence[Event], most: int) -> Iterator[Sequence[Event]]:
         """Batches for `step`, cut before whatever would change the past of a pageview in the same batch."""
-        start, named, has_pageviews = 0, set(), False
+        start, named, has_pageviews = 0, set[str](), False
         for i, event in enumerate(events):
             if type(event) is Pageview:
                 cut = i - start >= most

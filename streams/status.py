@@ -153,7 +153,9 @@ class StatusBoard:
             workers=sum(bool(worker.shards) for worker in workers),
             lists=sum(worker.lists for worker in workers),
             dead_letters=intake.dead_letters if intake else 0,
-            online=monitor and {"questions": monitor.questions, "recall@10": monitor.recall, "mrr@10": monitor.mrr},
+            online={"questions": monitor.questions, "recall@10": monitor.recall, "mrr@10": monitor.mrr}
+            if monitor
+            else None,
         )
 
     def close(self) -> None:
