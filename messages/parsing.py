@@ -10,6 +10,7 @@ import orjson
 from messages.columns import ARTICLE_FIELDS, PAGEVIEW_FIELDS, Columns, InputSettings
 from messages.dead_letters import dead_letter
 from messages.events import Article, Pageview, Withdrawal
+from messages.experiments import Impression
 from messages.times import TimeReader
 from messages.values import MAX_ENGAGED_S, MAX_ID_LENGTH, Rejected, to_flag, to_fraction, to_id, to_seconds, to_text
 
@@ -115,6 +116,10 @@ def _remembering(columns: Columns) -> Callable[[tuple[str, ...]], dict[str, str]
     return lambda names: remembered(names) if sum(map(len, names)) < 4096 else columns.match(names)
 
 
+def _own_names(names: tuple[str, ...]) -> dict[str, str]:
+    return {name: name for name in names}
+
+
 class Parser:
     """Every method returns an event or raises `Rejected`, whatever it is given."""
 
@@ -158,6 +163,21 @@ class Parser:
             fraction_read=message.optional("fraction_read", to_fraction),
             engaged_s=message.optional("engaged_s", to_seconds),
             recommendation_id=message.optional("recommendation_id", to_id),
+        )
+
+    def impression(self, raw: bytes | None, wall_ms: int) -> Impression:
+        return self.impression_from(decode_object(raw), wall_ms)
+
+    def impression_from(self, fields: Mapping[str, Any], wall_ms: int) -> Impression:
+        message = _Fields(fields, _own_names)
+        timestamp_ms = message.required("timestamp_ms", lambda value, name: self._times.to_ms(value, name, wall_ms))
+        check_pageview_time(timestamp_ms, "timestamp_ms", wall_ms)
+        return Impression(
+            message.required("recommendation_id", to_id),
+            message.required("user_id", to_id),
+            timestamp_ms,
+            group=message.optional("group", to_id),
+            portal_id=message.optional("portal_id", to_id),
         )
 
     def article(self, key: bytes | None, raw: bytes | None) -> Article | Withdrawal:

@@ -11,6 +11,7 @@ class Topics(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     articles: str = "articles"
     pageviews: str = "pageviews"
     recommendations: str = "recommendations"
+    impressions: str = "impressions"
     dead_letters: str = "dead-letters"
     journal: str = "nextread-journal"
     histories: str = "nextread-histories"

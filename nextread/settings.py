@@ -10,6 +10,7 @@ import msgspec
 
 from messages.columns import InputSettings
 from messages.errors import UserError
+from messages.experiments import ExperimentSettings
 from messages.recommendations import Strategy
 from streams.kafka import KafkaSettings
 from training.settings import TrainingSettings
@@ -32,6 +33,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     kafka: KafkaSettings = KafkaSettings()
     input: InputSettings = msgspec.field(default_factory=InputSettings)
     training: TrainingSettings = TrainingSettings()
+    experiment: ExperimentSettings = ExperimentSettings()
 
 
 def load_settings() -> Settings:
