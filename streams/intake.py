@@ -27,8 +27,8 @@ _MESSAGES_PER_ROUND = 8192
 _COMMIT_EVERY_S = 1.0
 _DISCOVER_EVERY_S = 60.0
 
-# Where a message came from, its offset, and its event, its dead letter, or None for a front page.
-_Item = tuple[Partition, int, Event | bytes | None]
+# Where a message came from, its offset, its arrival time, and its event, its dead letter, or None for a front page.
+_Item = tuple[Partition, int, int, Event | bytes | None]
 
 
 class Intake:
@@ -78,7 +78,7 @@ class Intake:
             offset = message.offset()
             if (error := message.error()) is not None:
                 if error.code() == KafkaError._PARTITION_EOF and offset > self._fetched[partition]:
-                    add(partition, 0, 0, None, (partition, offset - 1, None))  # past markers and compacted messages
+                    add(partition, 0, 0, None, (partition, offset - 1, 0, None))  # past markers and compacted messages
                     self._fetched[partition] = offset
                 continue
             outcome: Event | bytes | None
@@ -92,7 +92,8 @@ class Intake:
             headers = message.headers()
             replay = dict(headers).get(REPLAY_HEADER) if headers else None
             event_ms = outcome.timestamp_ms if type(outcome) is Pageview else 0
-            add(partition, message.timestamp()[1], event_ms, replay, (partition, offset, outcome))
+            arrival_ms = message.timestamp()[1]
+            add(partition, arrival_ms, event_ms, replay, (partition, offset, arrival_ms, outcome))
             self._fetched[partition] = offset + 1
 
     def _unfinished(self) -> list[Partition]:
@@ -105,17 +106,18 @@ class Intake:
         ]
 
     def _journal(self, items: list[_Item]) -> None:
-        events = []
-        for partition, offset, outcome in items:
+        events, arrivals_ms = [], []
+        for partition, offset, arrival_ms, outcome in items:
             self._handled[partition] = offset + 1
             if isinstance(outcome, bytes):
                 self._producer.send(self._kafka.topics.dead_letters, outcome)
                 self._counts["dead_letters"] += 1
             elif outcome is not None:
                 events.append(outcome)
+                arrivals_ms.append(arrival_ms)
         self._counts["accepted"] += len(events)
         if (position := sum(self._handled.values())) != self._position:
-            journal.append(self._producer, self._kafka, events, position)
+            journal.append(self._producer, self._kafka, events, position, arrivals_ms)
             self._position = position
 
     def _commit(self) -> None:

@@ -3,12 +3,13 @@
 Every worker and the trainer fold the same journal, so they hold the same signals without talking to each other.
 """
 
+from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple, cast
 
 import msgspec
-from confluent_kafka import TopicCollection
+from confluent_kafka import Message, TopicCollection
 from confluent_kafka.admin import AdminClient
 
 from messages.errors import UserError
@@ -21,6 +22,7 @@ FORMAT_VERSION = 1  # the first byte of every entry
 _MOST_EVENTS = 1024
 _MOST_BYTES = 950_000
 _ENOUGH_EVENTS = 1024
+_ARRIVALS_HEADER = "arrivals-ms"
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(tuple[int, list[Event]]).decode
@@ -30,16 +32,29 @@ class Entry(NamedTuple):
     offset: int
     position: int  # the sum of the input offsets that the journal holds up to here; 0 if the entry does not say
     events: list[Event]
+    message: Message
+
+    def arrivals_ms(self) -> Sequence[int]:
+        """By the wall clock, when each event reached Kafka."""
+        packed = dict(self.message.headers() or ()).get(_ARRIVALS_HEADER)
+        return array("q", cast(bytes, packed)) if packed else [self.message.timestamp()[1]] * len(self.events)
 
 
-def append(producer: Producer, kafka: KafkaSettings, events: Sequence[Event], position: int = 0) -> None:
+def append(
+    producer: Producer,
+    kafka: KafkaSettings,
+    events: Sequence[Event],
+    position: int = 0,
+    arrivals_ms: Sequence[int] = (),
+) -> None:
     value = None if len(events) > _MOST_EVENTS else bytes([FORMAT_VERSION]) + _encode((position, events))
     if value and (len(value) <= _MOST_BYTES or len(events) == 1):
-        producer.send(kafka.topics.journal, value, partition=0)
+        headers = {_ARRIVALS_HEADER: array("q", arrivals_ms).tobytes()}
+        producer.send(kafka.topics.journal, value, partition=0, headers=headers)
     else:
         half = len(events) // 2
-        append(producer, kafka, events[:half], max(position - (len(events) - half), 0))
-        append(producer, kafka, events[half:], position)
+        append(producer, kafka, events[:half], max(position - (len(events) - half), 0), arrivals_ms[:half])
+        append(producer, kafka, events[half:], position, arrivals_ms[half:])
 
 
 def journal_identity(kafka: KafkaSettings) -> str:
@@ -77,7 +92,8 @@ class JournalReader:
                     raise UserError(
                         f"The journal has format {value[0]}, which a newer nextread wrote: upgrade this one"
                     )
-                entries.append(Entry(cast(int, message.offset()), *_decode(memoryview(value)[1:])))
+                position, decoded = _decode(memoryview(value)[1:])
+                entries.append(Entry(cast(int, message.offset()), position, decoded, message))
                 events += len(entries[-1].events) + 1
         return entries
 
