@@ -28,6 +28,9 @@ class OpenQuestions(Generic[_Guess]):
             self._sweep()
         return earlier if first_read and 0 < gap_ms <= SESSION_GAP_MS else None
 
+    def forget(self, user_id: str) -> None:
+        self._open.pop(user_id, None)
+
     def _sweep(self) -> None:
         # Not the very latest time, which could be a wrong one.
         times_ms = sorted(entry[0] for entry in self._open.values())

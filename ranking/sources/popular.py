@@ -6,13 +6,13 @@ from ranking.arrays import Doubles, Floats, Rows, grown, kernel
 from ranking.batch import NO_LIST, Lists, Views, begin_offers, offer
 
 _HALF_LIVES = (1.0, 24.0)
-_CHART_LENGTH = 384
+CHART_LENGTH = 384
 UNCHARTED = 1e-3
 
 
 class Popular:
     def __init__(self) -> None:
-        self._articles: Rows = np.zeros((1, len(_HALF_LIVES), _CHART_LENGTH), np.int32)
+        self._articles: Rows = np.zeros((1, len(_HALF_LIVES), CHART_LENGTH), np.int32)
         # log2 of the decayed count, plus the news time in half-lives: decay then never changes the order.
         self._levels: Doubles = np.full(self._articles.shape, -np.inf)
 
@@ -25,9 +25,9 @@ class Popular:
 
 
 @kernel
-def _count(articles: Rows, levels: Doubles, article: int, level: float) -> None:
+def count_read(articles: Rows, levels: Doubles, article: int, level: float) -> None:
     place = 0
-    while place < _CHART_LENGTH - 1 and articles[place] != article and articles[place] != 0:
+    while place < CHART_LENGTH - 1 and articles[place] != article and articles[place] != 0:
         place += 1
     if articles[place] == article:
         level += np.log2(1 + np.exp2(levels[place] - level))
@@ -44,14 +44,16 @@ def _run(articles: Rows, levels: Doubles, views: Views, lists: Lists, quotas: tu
         if views.counted[i]:
             for chart in range(len(_HALF_LIVES)):
                 scope = views.scope[i]
-                _count(articles[scope, chart], levels[scope, chart], views.article[i], news_time / _HALF_LIVES[chart])
+                count_read(
+                    articles[scope, chart], levels[scope, chart], views.article[i], news_time / _HALF_LIVES[chart]
+                )
         if index == NO_LIST:
             continue
         begin_offers(lists, index)
         ask = lists.asks[index]
         for chart in range(len(_HALF_LIVES)):
             wanted = ask.count + quotas[chart]
-            for place in range(_CHART_LENGTH):
+            for place in range(CHART_LENGTH):
                 article = articles[ask.scope, chart, place]
                 if ask.count == wanted or article == 0:
                     break
