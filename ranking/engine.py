@@ -45,6 +45,7 @@ class Candidates:
     lists: Lists
     features: Floats  # [FEATURES, lists, width], logarithms
     context: Floats  # [lists, CONTEXT]
+    views: Views
 
     @property
     def articles(self) -> Rows:
@@ -130,7 +131,7 @@ class Engine:
         lists.asks["number"] = numbers[asked]
         lists.asks["now_ms"] = np.maximum(views.now_ms[asked], [view.timestamp_ms for view in answered])
         features = self._gather_and_describe(views, lists, places, quotas)
-        return Candidates(answered, places, views.counted[asked], lists, features, describe_context(lists))
+        return Candidates(answered, places, views.counted[asked], lists, features, describe_context(lists), views)
 
     def _file_articles(self, batch: Sequence[Event]) -> tuple[list[Pageview], list[int]]:
         catalogue, first_number = self.catalogue, self.pageview_count

@@ -5,13 +5,15 @@ from typing import NamedTuple, get_args
 import numpy as np
 
 from messages.recommendations import Strategy
+from ranking.affinity import AFFINITIES
 from ranking.arrays import Bools, Floats, Rows, kernel
 from ranking.engine import Candidates, Quotas
 
 STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
 
 # What the text models tell the ranker of each candidate. All are 0 where there are no vectors to compare.
-TEXT_FEATURES = ("has_text", "mars", "sequence", "like_current", "like_history")
+TEXT_FEATURES = ("has_text", "mars", "sequence", "like_current", "like_recent", *AFFINITIES)
+DRIVERS = ("taste", "read_next", "trending", "new")
 
 _FOLLOW_SMOOTHING = 5
 _BELOW_EVERY_TEXT_SCORE = 1000
@@ -21,6 +23,8 @@ class ModelScores(NamedTuple):
     version: int
     fused: Floats | None  # [lists, width]; None until a ranker beats `follow`
     text: Floats | None  # [TEXT_FEATURES, lists, width]; None for a log without text
+    drivers: Floats | None = None  # [DRIVERS, lists, width]: what each adds to the fused score of the best candidates
+    because: Rows | None = None  # [lists, width]: the article of the history that MARS attends to most, or 0
 
 
 class Ranked(NamedTuple):

@@ -9,11 +9,10 @@ import numpy as np
 
 from messages.errors import UserError
 from ranking.arrays import Longs
-from ranking.context import CONTEXT
-from ranking.engine import FEATURES, Candidates, Engine
+from ranking.engine import Candidates, Engine
 from ranking.strategies import ModelScores
 from serving.index import ArticleVectors, IndexUnavailable, VectorIndex
-from serving.model import Model, blank_request
+from serving.model import EXPLAINED, Model, blank_request
 from serving.scorer import Scorer, ScorerUnavailable
 from serving.versions import INPUTS, Manifest, ModelFolder
 
@@ -47,12 +46,11 @@ class ModelSwitch:
     def version(self) -> int | None:
         return self.model.manifest.version if self.model else None
 
-    def score(self, candidates: Candidates) -> ModelScores | None:
-        if not candidates.places:
-            return None
+    def score(self, candidates: Candidates, explained: int = EXPLAINED) -> ModelScores | None:
+        """`explained` is how many of each list's best candidates get their `drivers`."""
         self.poll()
         try:
-            return self.model.score(candidates) if self.model else None
+            return self.model.score(candidates, explained) if self.model else None
         except ScorerUnavailable as error:
             if self._patient:
                 raise
@@ -93,7 +91,7 @@ class ModelSwitch:
         if manifest.inputs != INPUTS:
             raise UserError(f"Model version {version} was trained for the features of another release")
         scorer.load(version)
-        scorer.call(version, "score", blank_request(manifest, len(FEATURES), len(CONTEXT)))
+        scorer.call(version, "score", blank_request(manifest))
         try:
             return manifest, index.fetch(version, keys) if manifest.dimensions and len(keys) else None
         except IndexUnavailable:

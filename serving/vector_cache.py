@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ranking.arrays import Floats, Longs, Rows, grown, kernel
+from ranking.arrays import Floats, Longs, Records, Rows, grown, kernel
 from ranking.catalogue import NEVER, Catalogue
 from serving.index import SPACES, ArticleVectors
 
@@ -12,7 +12,7 @@ class VectorCache:
         self._catalogue = catalogue
         self._slots: Rows = np.zeros(1, np.int32)  # by article row; slot 0 holds zeros
         self._text_keys: Longs = np.zeros(1, np.int64)  # by article row
-        self._vectors: Floats = np.zeros((1024, SPACES, dimensions), np.float32)
+        self._vectors: list[Floats] = [np.zeros((1024, dimensions), np.float32) for _ in range(SPACES)]
         self._used = 1
 
     def rows(self) -> Rows:
@@ -21,12 +21,9 @@ class VectorCache:
     def lacking(self, rows: Rows) -> Rows:
         """Those that have a text whose vectors are not here. Until they are, an edited article keeps its old ones."""
         self._grow()
-        facts = self._catalogue.facts
-        text_keys = facts["text_key"][rows]
-        lacking: Rows = rows[
-            (text_keys != self._text_keys[rows]) & (text_keys != 0) & (facts["arrived"][rows] != NEVER)
-        ]
-        return lacking
+        lacking = np.empty(len(rows), np.int32)
+        count = _lacking(self._catalogue.facts, self._text_keys, np.require(rows, requirements="CW"), lacking)
+        return np.unique(lacking[:count]) if count else lacking[:0]
 
     def put(self, found: ArticleVectors) -> None:
         if not len(found.keys):
@@ -36,17 +33,36 @@ class VectorCache:
         new = rows[self._slots[rows] == 0]
         self._slots[new] = np.arange(self._used, self._used + len(new))
         self._used += len(new)
-        self._vectors = grown(self._vectors, self._used)
-        self._vectors[self._slots[rows]], self._text_keys[rows] = found.vectors, found.text_keys
+        self._vectors = [grown(vectors, self._used) for vectors in self._vectors]
+        for space, vectors in enumerate(self._vectors):
+            vectors[self._slots[rows]] = found.vectors[:, space]
+        self._text_keys[rows] = found.text_keys
 
     def get(self, rows: Rows) -> Floats:
         """[rows, SPACES, dimensions], zeros where there are none."""
         self._grow()
-        return self._vectors[self._slots[rows]]
+        slots = self._slots[rows]
+        return np.stack([vectors[slots] for vectors in self._vectors], axis=1)
+
+    def space(self, space: int) -> tuple[Rows, Floats]:
+        """Each article's slot, and the vectors by slot."""
+        self._grow()
+        return self._slots, self._vectors[space]
 
     def _grow(self) -> None:
         self._slots = grown(self._slots, len(self._catalogue))
         self._text_keys = grown(self._text_keys, len(self._catalogue))
+
+
+@kernel
+def _lacking(facts: Records, text_keys: Longs, rows: Rows, out: Rows) -> int:
+    count = 0
+    for row in rows:
+        article = facts[row]
+        if article.text_key != text_keys[row] and article.text_key != 0 and article.arrived != NEVER:
+            out[count] = row
+            count += 1
+    return count
 
 
 class Renumbering:

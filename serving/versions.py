@@ -11,11 +11,12 @@ import msgspec
 from messages.errors import UserError
 from ranking.context import CONTEXT
 from ranking.engine import FEATURES
+from ranking.strategies import TEXT_FEATURES
 from serving.text_settings import TextSettings
 
 FORMAT_VERSION = 1
 EXTRAS = "assets.extra"  # the one folder of a SavedModel that TensorFlow leaves to others
-INPUTS = (*FEATURES, *CONTEXT)
+INPUTS = (*FEATURES, *TEXT_FEATURES, *CONTEXT)
 _MANIFEST = Path(EXTRAS, "nextread.json")
 
 

@@ -12,9 +12,9 @@ from ranking.questions import OpenQuestions
 from ranking.strategies import TEXT_FEATURES, ModelScores, best, follow_scores, rank
 from training.settings import TrainingSettings
 
-STEPS_PER_UNIT = 8  # features are kept as bytes: logarithms to within 6%
-_TEXT_STEPS_PER_UNIT = 24
-INPUT_STEPS = np.array([STEPS_PER_UNIT] * len(FEATURES) + [_TEXT_STEPS_PER_UNIT] * len(TEXT_FEATURES), np.float32)
+_STEPS_PER_UNIT = 8  # features are kept as bytes: logarithms to within 6%
+_TEXT_STEPS_PER_UNIT = 16
+INPUT_STEPS = np.array([_STEPS_PER_UNIT] * len(FEATURES) + [_TEXT_STEPS_PER_UNIT] * len(TEXT_FEATURES), np.float32)
 
 
 class _Guess(NamedTuple):
@@ -59,7 +59,7 @@ class Examples:
 
     def add(self, candidates: Candidates, model: ModelScores | None, settings: TrainingSettings) -> None:
         chunk = np.zeros(len(candidates.places), self.records.dtype)
-        _quantise(candidates.features, STEPS_PER_UNIT, chunk["inputs"][:, : len(FEATURES)])
+        _quantise(candidates.features, _STEPS_PER_UNIT, chunk["inputs"][:, : len(FEATURES)])
         if model and model.text is not None:
             _quantise(model.text, _TEXT_STEPS_PER_UNIT, chunk["inputs"][:, len(FEATURES) :])
         chunk["context"], chunk["candidates"] = candidates.context, candidates.articles

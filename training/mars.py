@@ -21,7 +21,7 @@ def attend(history: Any, present: Any, candidates: Any) -> tuple[Any, Any]:
     """
     matches = tf.matmul(candidates, history, transpose_b=True)
     attention = tf.nn.softmax(matches + tf.where(present, 0.0, -1e9)[:, None, :])
-    return tf.einsum("bwl,bwl->bw", attention, matches), attention
+    return tf.reduce_sum(attention * matches, axis=-1), attention
 
 
 class TextEncoder(keras.layers.Layer):  # type: ignore[misc]

@@ -7,6 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from ranking.affinity import AFFINITIES
 from ranking.context import CONTEXT
 from ranking.engine import FEATURES
 from ranking.strategies import TEXT_FEATURES
@@ -75,10 +76,9 @@ class Networks:
         return {f"{name}/{i}": variable.numpy() for name, variables in named for i, variable in enumerate(variables)}
 
     def _ranker_loss(self, inputs: Any, context: Any, candidates: Any, label: Any) -> Any:
-        features, text = tf.split(
-            tf.cast(tf.transpose(inputs, (0, 2, 1)), tf.float32) / INPUT_STEPS, [len(FEATURES), len(TEXT_FEATURES)], -1
+        scores = self.ranker(
+            tf.cast(tf.transpose(inputs, (0, 2, 1)), tf.float32) / INPUT_STEPS, context, candidates > 0
         )
-        scores = self.ranker(features, text, context, candidates > 0)
         return -tf.reduce_mean(tf.reduce_sum(scores * tf.one_hot(label, tf.shape(scores)[1]), axis=1))
 
     def _trace(self) -> dict[str, Any]:
@@ -86,11 +86,13 @@ class Networks:
             "features": tf.TensorSpec((len(FEATURES), None, None), tf.float32),
             "context": tf.TensorSpec((None, len(CONTEXT)), tf.float32),
             "candidates": tf.TensorSpec((None, None), tf.int32),
+            "explained": tf.TensorSpec((), tf.int32),
         }
         if not self.dimensions:
             return {"score": _signature(self._score_signals, specs)}
         specs["history"] = tf.TensorSpec((None, self.settings.history), tf.int32)
         specs["vectors"] = tf.TensorSpec((None, SPACES, self.dimensions), tf.float32)
+        specs["affinities"] = tf.TensorSpec((len(AFFINITIES), None, None), tf.float32)
         texts = {
             "words": tf.TensorSpec((None, self.settings.text.tokens), tf.int64),
             "sentences": tf.TensorSpec((None, self.sentence_dimensions), tf.float32),
@@ -104,17 +106,22 @@ class Networks:
     def _padded(self, vectors: Any) -> Any:
         return tf.pad(vectors, ((0, 0), (0, self.dimensions - vectors.shape[-1])))
 
-    def _score_signals(self, features: Any, context: Any, candidates: Any, text: Any = None) -> dict[str, Any]:
+    def _score_signals(
+        self, features: Any, context: Any, candidates: Any, explained: Any, text: Any = None
+    ) -> dict[str, Any]:
         text = tf.zeros((len(TEXT_FEATURES), *tf.unstack(tf.shape(candidates)))) if text is None else text
-        by_candidate = (tf.transpose(planes, (1, 2, 0)) for planes in (features, text))
-        return {"fused": self.ranker(*by_candidate, context, candidates > 0)}
+        inputs = tf.transpose(tf.concat([features, text], axis=0), (1, 2, 0))
+        fused, best, drivers = self.ranker.explain(inputs, context, candidates > 0, explained)
+        return {"fused": fused, "best": best, "drivers": drivers}
 
-    def _score(self, features: Any, context: Any, candidates: Any, history: Any, vectors: Any) -> dict[str, Any]:
+    def _score(
+        self, features: Any, context: Any, candidates: Any, explained: Any, history: Any, vectors: Any, affinities: Any
+    ) -> dict[str, Any]:
         """`candidates` and `history` index `vectors`, where an article without any has zeros."""
         has_vectors = tf.reduce_any(vectors != 0, axis=(1, 2))
         present = tf.gather(has_vectors, history)
         scorable = tf.cast(tf.gather(has_vectors, candidates) & tf.reduce_any(present, 1, keepdims=True), tf.float32)
-        mars, _ = attend(
+        mars, attention = attend(
             tf.gather(vectors[:, MARS_HISTORY], history), present, tf.gather(vectors[:, MARS_CANDIDATE], candidates)
         )
         meanings = vectors[:, SEQUENCE, : self.sequence.dimensions]
@@ -127,11 +134,12 @@ class Networks:
         ]
         likeness = tf.transpose(tf.matmul(tf.stack(probes, axis=1), offered, transpose_b=True), (1, 0, 2))
         # Only differences within a list mean anything, and the scores' level drifts from version to version.
-        scores = tf.concat([mars[None], likeness], axis=0) * scorable
+        scores = tf.concat([mars[None], likeness, affinities], axis=0) * scorable
         scores -= tf.reduce_sum(scores, 2, keepdims=True) / tf.maximum(tf.reduce_sum(scorable, 1, keepdims=True), 1)
         text = tf.concat([scorable[None], scores * scorable], axis=0)
-        outputs = self._score_signals(features, context, candidates, text)
-        return outputs | {"text": text, "prediction": self._padded(prediction)}
+        outputs = self._score_signals(features, context, candidates, explained, text)
+        attended = tf.argmax(attention, axis=-1, output_type=tf.int32)
+        return outputs | {"text": text, "attended": attended, "prediction": self._padded(prediction)}
 
 
 def _signature(function: Any, specs: dict[str, Any]) -> Any:

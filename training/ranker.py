@@ -9,10 +9,19 @@ import tensorflow as tf
 from ranking.arrays import Floats
 from ranking.context import CONTEXT
 from ranking.engine import FEATURES
-from ranking.strategies import TEXT_FEATURES
+from ranking.strategies import DRIVERS, TEXT_FEATURES
 from training.settings import RankerSettings
 
 _LEAST_SPREAD = 0.2  # a feature that has not varied yet must not swamp the others once it does
+_INPUTS = (*FEATURES, *TEXT_FEATURES)
+# The inputs that speak for each driver, by the start of their names.
+_DRIVEN_BY = {
+    "taste": ("category", "same_category", "mars", "sequence", "like_", "together_history"),
+    "read_next": ("follow", "precede", "together_short", "together_long"),
+    "trending": ("reads_1", "reads_2", "reads_6_", "portal_reads", "onward"),
+    "new": ("age", "pageviews_since", "visits_since", "skipped", "reads_8", "reads_64", "reads_ever"),
+}
+_DRIVER_OF_INPUT = np.array([[name.startswith(_DRIVEN_BY[d]) for d in DRIVERS] for name in _INPUTS], np.float32)
 
 
 class Ranker(keras.layers.Layer):  # type: ignore[misc]
@@ -20,45 +29,66 @@ class Ranker(keras.layers.Layer):  # type: ignore[misc]
         super().__init__()
         first, second = settings.hidden
         self.settings = settings
-        inputs = len(FEATURES) + len(CONTEXT)
+        inputs = len(_INPUTS) + len(CONTEXT)
         self.centre = self.add_weight(shape=(inputs,), initializer="zeros", trainable=False)
         self.scale = self.add_weight(shape=(inputs,), initializer="ones", trainable=False)
         self.signal_weights = self.add_weight(shape=(len(FEATURES), first), initializer="glorot_uniform")
         # The first ranker learns before there are text scores, and must then ignore them.
         self.text_weights = self.add_weight(shape=(len(TEXT_FEATURES), first), initializer="zeros")
-        self.rough = self.add_weight(shape=(len(FEATURES), 1), initializer="zeros")
+        self.rough = self.add_weight(shape=(len(_INPUTS), 1), initializer="zeros")
         self.situation = keras.Sequential([keras.layers.Dense(32, activation="relu"), keras.layers.Dense(first)])
         self.rivals = keras.layers.Dense(second)
-        self.second = keras.layers.Dense(second, use_bias=False)
-        self.last = keras.layers.Dense(1, use_bias=False)
-        shapes = (1, 1, len(FEATURES)), (1, 1, len(TEXT_FEATURES)), (1, len(CONTEXT))
-        self(*map(tf.zeros, shapes), tf.ones((1, 1), tf.bool))
+        self.second = self.add_weight(shape=(first, second), initializer="glorot_uniform")
+        self.last = self.add_weight(shape=(second, 1), initializer="glorot_uniform")
+        self(tf.zeros((1, 1, len(_INPUTS))), tf.zeros((1, len(CONTEXT))), tf.ones((1, 1), tf.bool))
 
-    def call(self, features: Any, text: Any, context: Any, present: Any) -> Any:
-        """features [lists, width, FEATURES], text [lists, width, TEXT_FEATURES], context [lists, CONTEXT].
+    def call(self, inputs: Any, context: Any, present: Any) -> Any:
+        """inputs [lists, width, features and text features], context [lists, CONTEXT], to log-probabilities."""
+        return self._layers_of(inputs, context, present)[0]
 
-        A rough linear score picks out the strong candidates, and every candidate is then judged beside those.
+    def explain(self, inputs: Any, context: Any, present: Any, count: Any) -> tuple[Any, Any, Any]:
+        """The scores, the positions of the `count` best, and what each of the DRIVERS adds to those.
+
+        An input adds its distance from the list's mean, times the slope of the score along it.
         """
-        split = len(FEATURES)
-        centre, scale = self.centre[:split], self.scale[:split]
-        absent = tf.where(present, 0.0, -1e4)
-        # The weights are scaled instead of the features, of which there are far more.
-        rough = tf.matmul(features, self.rough * scale[:, None])[..., 0] + absent
+        scores, first, second = self._layers_of(inputs, context, present)
+        best = tf.math.top_k(scores, count).indices
+        flat = best + tf.range(tf.shape(scores)[0])[:, None] * tf.shape(scores)[1]
+        chosen, first, second = (tf.gather(tf.reshape(x, (-1, x.shape[-1])), flat) for x in (inputs, first, second))
+        weights, rough = self._scaled_weights()
+        slopes = _dense(tf.sign(second), tf.transpose(self.second * tf.transpose(self.last))) * tf.sign(first)
+        slopes = _dense(slopes, tf.transpose(weights)) + rough[:, 0]
+        shares = tf.cast(present, tf.float32)[:, None, :]
+        mean = tf.matmul(shares / tf.maximum(tf.reduce_sum(shares, 2, keepdims=True), 1), inputs)
+        return scores, best, _dense(slopes * (chosen - mean), _DRIVER_OF_INPUT)
+
+    def _layers_of(self, inputs: Any, context: Any, present: Any) -> tuple[Any, Any, Any]:
+        """A rough linear score picks out the strong candidates, and every candidate is then judged beside those."""
+        signals, split = len(FEATURES), len(_INPUTS)
+        weights, rough_weights = self._scaled_weights()
+        rough = _dense(inputs, rough_weights)[..., 0] + tf.where(present, 0.0, -1e4)
         strength = tf.nn.softmax(rough)[:, None, :]
-        typical = (tf.matmul(strength, features)[:, 0] - centre) * scale
+        typical = ((tf.matmul(strength, inputs)[:, 0] - self.centre[:split]) * self.scale[:split])[:, :signals]
         situation = self.situation(tf.concat([(context - self.centre[split:]) * self.scale[split:], typical], axis=1))
-        weights = self.signal_weights * scale[:, None]
-        text_weights = self.text_weights * self._allowed(TEXT_FEATURES)[:, None]
-        first = tf.matmul(tf.concat([features, text], axis=-1), tf.concat([weights, text_weights], axis=0))
-        first = tf.nn.relu(first + (situation - tf.matmul(centre[None], weights))[:, None, :])
-        second = tf.nn.relu(self.second(first) + self.rivals(tf.matmul(strength, first)))
-        return tf.nn.log_softmax(self.last(second)[..., 0] + rough)
+        offsets = situation - tf.matmul(self.centre[None, :split], weights)
+        first = tf.nn.relu(_dense(inputs, weights) + offsets[:, None, :])
+        second = tf.nn.relu(_dense(first, self.second) + self.rivals(tf.matmul(strength, first)[:, 0])[:, None, :])
+        return tf.nn.log_softmax(_dense(second, self.last)[..., 0] + rough), first, second
 
-    def standardise(self, features: Floats, context: Floats) -> None:
-        """From samples [candidates, FEATURES] and [lists, CONTEXT]."""
-        spread = np.concatenate([features.std(axis=0), context.std(axis=0)]) + _LEAST_SPREAD
-        self.centre.assign(np.concatenate([features.mean(axis=0), context.mean(axis=0)]))
-        self.scale.assign(self._allowed((*FEATURES, *CONTEXT)) / spread)
+    def _scaled_weights(self) -> tuple[Any, Any]:
+        """The weights are scaled instead of the inputs, of which there are far more."""
+        scale = self.scale[: len(_INPUTS), None]
+        return tf.concat([self.signal_weights, self.text_weights], axis=0) * scale, self.rough * scale
 
-    def _allowed(self, names: tuple[str, ...]) -> Floats:
-        return np.array([not name.startswith(self.settings.without) for name in names], np.float32)
+    def standardise(self, inputs: Floats, context: Floats) -> None:
+        """From samples [candidates, features and text features] and [lists, CONTEXT]."""
+        spread = np.concatenate([inputs.std(axis=0), context.std(axis=0)]) + _LEAST_SPREAD
+        allowed = np.array([not name.startswith(self.settings.without) for name in (*_INPUTS, *CONTEXT)])
+        self.centre.assign(np.concatenate([inputs.mean(axis=0), context.mean(axis=0)]))
+        self.scale.assign(allowed / spread)
+
+
+def _dense(states: Any, weights: Any) -> Any:
+    """As one large product, which is far quicker than one for each list."""
+    product = tf.matmul(tf.reshape(states, (-1, states.shape[-1])), weights)
+    return tf.reshape(product, (tf.shape(states)[0], tf.shape(states)[1], weights.shape[-1]))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from ranking.affinity import AFFINITIES
 from ranking.arrays import Doubles, Longs, Rows
 from ranking.catalogue import Catalogue
 from ranking.engine import FEATURES, LIST_LENGTH
@@ -18,7 +19,7 @@ from serving.embedder import Library
 from serving.texts import ArticleText, sentence_encoder
 from serving.versions import FORMAT_VERSION, INPUTS, Manifest, ModelFolder
 from training.corpus import Corpus
-from training.examples import STEPS_PER_UNIT, Examples
+from training.examples import INPUT_STEPS, Examples
 from training.fitting import Batch, OnStep
 from training.networks import Networks
 from training.reads import Draw, Reads, ReadWindow, deep_enough, with_distinct_texts
@@ -128,8 +129,8 @@ class Retraining:
     def _fit_ranker(self, networks: Networks, data: TrainingData, slots: Longs, random: np.random.Generator) -> float:
         settings, records = self._settings.ranker, data.examples.records
         sample = records[slots[:: max(len(slots) // 2000, 1)]]
-        features = sample["inputs"][:, : len(FEATURES)].transpose(0, 2, 1)[sample["candidates"] > 0]
-        networks.ranker.standardise(features / np.float32(STEPS_PER_UNIT), sample["context"])
+        inputs = sample["inputs"].transpose(0, 2, 1)[sample["candidates"] > 0]
+        networks.ranker.standardise(inputs / INPUT_STEPS, sample["context"])
 
         def draw() -> Batch:
             # Newer examples are drawn more often: their text scores come from the versions most like the next one.
@@ -145,8 +146,12 @@ class Retraining:
         """On the held-out examples: of the new version as it would be served, of the live one, and of `follow`."""
         if not len(holdout):
             return np.zeros(0), np.zeros(0), np.zeros(0)
-        features = holdout["inputs"][:, : len(FEATURES)].transpose(1, 0, 2) / np.float32(STEPS_PER_UNIT)
-        inputs = {"features": features, "context": holdout["context"], "candidates": holdout["candidates"]}
+        planes = holdout["inputs"].transpose(1, 0, 2) / INPUT_STEPS[:, None, None]
+        inputs = {
+            "features": planes[: len(FEATURES)],
+            "context": holdout["context"],
+            "candidates": holdout["candidates"],
+        }
         if networks.dimensions:
             rows = np.unique(np.concatenate([[0], holdout["candidates"].ravel(), holdout["history"].ravel()]))
             numbers, texts = _number_texts(data, rows)
@@ -157,7 +162,8 @@ class Retraining:
                 name: np.searchsorted(rows, holdout[name]).astype(np.int32) for name in ("candidates", "history")
             }
             inputs["vectors"] = vectors[numbers[rows]]
-        scores = networks.signatures["score"](**inputs)["fused"].numpy()
+            inputs["affinities"] = planes[-len(AFFINITIES) :]  # they take whole histories, so these are as served
+        scores = networks.signatures["score"](**inputs, explained=1)["fused"].numpy()
         ranks = (scores >= scores[np.arange(len(scores)), holdout["label"], None]).sum(axis=1)
         ranks[ranks > LIST_LENGTH] = MISS
         return gains(ranks)["mrr"], gains(holdout["served_rank"])["mrr"], gains(holdout["follow_rank"])["mrr"]
