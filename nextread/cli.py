@@ -13,6 +13,7 @@ import typer
 from messages.errors import UserError
 from nextread.commands.backtest import backtest
 from nextread.commands.demo import demo
+from nextread.commands.evaluate import evaluate
 from nextread.commands.inspect import inspect
 from nextread.commands.models import models
 from nextread.commands.replay import replay
@@ -26,7 +27,7 @@ from nextread.settings import FILE_VARIABLE
 from nextread.terminal import ConsoleHandler, console
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo, run, status, replay, tail, simulate, backtest, train, models, inspect):
+for command in (demo, run, status, replay, tail, simulate, backtest, train, evaluate, models, inspect):
     app.command()(command)
 
 

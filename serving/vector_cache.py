@@ -22,7 +22,7 @@ class VectorCache:
         """Those that have a text whose vectors are not here. Until they are, an edited article keeps its old ones."""
         self._grow()
         lacking = np.empty(len(rows), np.int32)
-        count = _lacking(self._catalogue.facts, self._text_keys, np.require(rows, requirements="CW"), lacking)
+        count = _lacking(self._catalogue.facts, self._text_keys, np.require(rows, requirements=["C", "W"]), lacking)
         return np.unique(lacking[:count]) if count else lacking[:0]
 
     def put(self, found: ArticleVectors) -> None:

@@ -6,21 +6,23 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from ranking.arrays import Longs
+from ranking.arrays import Longs, Rows
 from training.settings import MarsSettings
 from training.vocabulary import Vocabulary
 
 _EMBEDDING_SCALE = 0.1
 
 
-def attend(history: Any, present: Any, candidates: Any) -> tuple[Any, Any]:
+def attend(history: Any, present: Any, candidates: Any, evenly: bool = False) -> tuple[Any, Any]:
     """history [readers, length, d], present [readers, length], candidates [readers, width, d].
 
     Returns the scores [readers, width] and the attention [readers, width, length]. With s = Cᵀv, the score u·v is
-    Σ softmax(s)·s, so the adaptive user u is never built.
+    Σ softmax(s)·s, so the adaptive user u is never built. `evenly` makes u the plain mean of the history instead.
     """
     matches = tf.matmul(candidates, history, transpose_b=True)
-    attention = tf.nn.softmax(matches + tf.where(present, 0.0, -1e9)[:, None, :])
+    attention = tf.nn.softmax(
+        (tf.zeros_like(matches) if evenly else matches) + tf.where(present, 0.0, -1e9)[:, None, :]
+    )
     return tf.reduce_sum(attention * matches, axis=-1), attention
 
 
@@ -41,9 +43,10 @@ class TextEncoder(keras.layers.Layer):  # type: ignore[misc]
 
 
 class Mars(keras.layers.Layer):  # type: ignore[misc]
-    def __init__(self, settings: MarsSettings) -> None:
+    def __init__(self, settings: MarsSettings, evenly: bool = False) -> None:
         super().__init__()
         self.settings = settings
+        self.evenly = evenly
         self.vocabulary = Vocabulary(settings.vocabulary)
         self.history_encoder = TextEncoder(settings)
         self.candidate_encoder = TextEncoder(settings)
@@ -54,12 +57,15 @@ class Mars(keras.layers.Layer):  # type: ignore[misc]
         rows = self.vocabulary(words)
         return self.history_encoder(rows), self.candidate_encoder(rows)
 
-    def learn_words(self, words: Longs, random: np.random.Generator) -> None:
+    def learn_words(self, words: Longs, random: np.random.Generator) -> Rows:
+        """Takes its vocabulary from these texts, and returns them as the embedding rows that `loss` takes."""
         new_rows = self.vocabulary.update(words, self.settings.min_word_count)
         for encoder in (self.history_encoder, self.candidate_encoder):
             table = encoder.embedding.embeddings.numpy()
             table[new_rows] = random.normal(0, _EMBEDDING_SCALE, (len(new_rows), table.shape[1]))
             encoder.embedding.embeddings.assign(table)
+        rows: Rows = self.vocabulary(words).numpy().astype(np.int32)
+        return rows[:, : max(int((rows > 0).sum(axis=1).max()), 1)]  # texts are shorter once rare words are gone
 
     def loss(self, history_texts: Any, history: Any, candidate_texts: Any, candidates: Any) -> Any:
         """Each distinct text is encoded once; `history` and `candidates` index them, with 0 as padding.
@@ -68,7 +74,7 @@ class Mars(keras.layers.Layer):  # type: ignore[misc]
         """
         memory = tf.gather(self.history_encoder(history_texts), history)
         vectors = tf.gather(self.candidate_encoder(candidate_texts), candidates)
-        scores, attention = attend(memory, history > 0, vectors)
+        scores, attention = attend(memory, history > 0, vectors, self.evenly)
         sizes = tf.reduce_sum(tf.square(tf.matmul(attention, memory)) + tf.square(vectors), axis=-1)
         penalties = self.settings.regularisation * (sizes[:, :1] + sizes[:, 1:])
         pairs = tf.cast(candidates[:, 1:] > 0, tf.float32)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from messages.events import stable_key
-from ranking.arrays import Bools, Longs, Rows
+from ranking.arrays import Bools, Longs, Records, Rows
 from ranking.engine import Candidates
 from ranking.histories import UNKNOWN_DEPTH
 
-_READ = np.dtype([("reader", "i8"), ("number", "i8"), ("article", "i4"), ("scope", "i4"), ("depth", "f4")])
+READ = np.dtype([("reader", "i8"), ("number", "i8"), ("article", "i4"), ("scope", "i4"), ("depth", "f4")])
 _NEGATIVES = 15
 _RIVALS_WITHIN = 200  # reads on the same portal
 _BATCH_SPAN = 4096  # a batch from one stretch of time holds few distinct articles
@@ -17,10 +17,10 @@ _BATCH_SPAN = 4096  # a batch from one stretch of time holds few distinct articl
 
 class ReadWindow:
     def __init__(self) -> None:
-        self._chunks = [np.zeros(0, _READ)]
+        self._chunks = [np.zeros(0, READ)]
 
     def add(self, candidates: Candidates, most: int) -> None:
-        chunk = np.empty(len(candidates.places), _READ)
+        chunk = np.empty(len(candidates.places), READ)
         chunk["reader"] = [stable_key(view.user_id) for view in candidates.pageviews]
         chunk["number"], chunk["scope"] = candidates.lists.asks["number"], candidates.lists.asks["scope"]
         chunk["article"] = [row for row, _ in candidates.places]
@@ -42,11 +42,12 @@ class Draw(NamedTuple):
 
 
 class Reads:
-    """Each reader's articles in order. `articles` are numbered from 1."""
+    """Each reader's articles in order, from READ records whose articles are numbered from 1 to `article_count`."""
 
-    def __init__(self, readers: Longs, articles: Rows, scopes: Rows, length: int, min_reads: int) -> None:
+    def __init__(self, reads: Records, article_count: int, length: int, min_reads: int) -> None:
+        readers, articles, scopes = reads["reader"], reads["article"], reads["scope"]
         self._length = length
-        self._article_count = int(articles.max(initial=0))
+        self._article_count = article_count
         by_reader = np.argsort(readers, kind="stable")
         _, self._starts, self._counts = np.unique(readers[by_reader], return_index=True, return_counts=True)
         self._articles = articles[by_reader]
@@ -64,6 +65,13 @@ class Reads:
     def __len__(self) -> int:
         return len(self._targets)
 
+    def examples(self, picked: Longs) -> tuple[Rows, Rows, Rows]:
+        """Of the reads with a history, by their place in time: the history, the article and the scope."""
+        targets = self._targets[picked]
+        places = targets[:, None] + np.arange(-self._length, 0)
+        history = np.where(places >= self._first[targets, None], self._articles[places.clip(0)], 0)
+        return history, self._articles[targets], self._scopes[picked]
+
     def draw_next_reads(self, size: int, random: np.random.Generator, newest: int) -> Draw:
         """The negatives are what others read at that moment, so neither recency nor popularity tells them apart.
 
@@ -75,8 +83,7 @@ class Reads:
         targets = self._targets[picked]
         offsets = random.integers(-_RIVALS_WITHIN, _RIVALS_WITHIN + 1, (size, _NEGATIVES))
         rivals = self._by_scope[np.clip(self._scope_place[picked, None] + offsets, 0, len(self) - 1)]
-        places = targets[:, None] + np.arange(-self._length, 0)
-        history = np.where(places >= self._first[targets, None], self._articles[places.clip(0)], 0)
+        history, _, _ = self.examples(picked)
         negatives = self._articles[self._targets[rivals]]
         seen = (negatives[:, :, None] == history[:, None, :]).any(axis=2) | (negatives == self._articles[targets, None])
         return Draw(history, np.column_stack([self._articles[targets], np.where(seen, 0, negatives)]))

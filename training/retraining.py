@@ -88,8 +88,8 @@ class Retraining:
         window = window[deep_enough(window, settings.min_depth)]
         numbers, texts = _number_texts(data, window["article"][::-1])
         window = window[numbers[window["article"]] > 0]
-        articles = numbers[window["article"]]
-        reads = Reads(window["reader"], articles, window["scope"], settings.history, settings.min_pageviews)
+        window["article"] = numbers[window["article"]]
+        reads = Reads(window, len(texts), settings.history, settings.min_pageviews)
         return reads, Corpus(texts, settings.text.tokens, self._encoder) if len(reads) >= _FEWEST_READS else None
 
     def _restored(self, live: Manifest | None, has_text: bool) -> Networks:
@@ -106,10 +106,7 @@ class Retraining:
         self, networks: Networks, reads: Reads, corpus: Corpus, data: TrainingData, random: np.random.Generator
     ) -> dict[str, float]:
         mars, sequence = self._settings.mars, self._settings.sequence
-        networks.mars.learn_words(corpus.words[1:], random)
-        rows = networks.mars.vocabulary(corpus.words).numpy().astype(np.int32)
-        # Most texts are short once rare words are gone; padding them all to the longest would only cost time.
-        rows = rows[:, : max(int((rows > 0).sum(axis=1).max()), 1)]
+        rows = networks.mars.learn_words(corpus.words, random)
 
         def fit(name: str, draw: Callable[[], Draw], texts: np.ndarray, batch: int, rate: float) -> float:
             steps = self._steps(min(3 * data.new_pageviews, 2 * len(reads)), batch, 20, 300)

@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from serving.text_settings import TextSettings
 
@@ -56,3 +57,15 @@ class TrainingSettings(Struct, frozen=True, forbid_unknown_fields=True):
     mars: MarsSettings = MarsSettings()
     sequence: SequenceSettings = SequenceSettings()
     ranker: RankerSettings = RankerSettings()
+
+
+def as_published(settings: TrainingSettings) -> TrainingSettings:
+    mars = MarsSettings(embedding=300, filter_width=5, filters=64, dimensions=64, vocabulary=100_000)
+    sequence = SequenceSettings(width=768, layers=12, heads=12, loss="squared_error", optimiser="lamb", batch=32)
+    return replace(
+        settings,
+        history=200,
+        text=TextSettings(tokens=500, encoder="sentence-transformers/LaBSE"),
+        mars=replace(mars, negatives="uniform", learning_rate=0.001),
+        sequence=replace(sequence, learning_rate=0.001),
+    )

@@ -104,6 +104,14 @@ def read_log(pageviews: list[str], articles: list[str], settings: InputSettings)
         return open_log(pageviews, articles, settings, show)
 
 
+def identity_of(pageviews: list[str], articles: list[str], settings: InputSettings) -> str:
+    """Changes when the events would, so that a checkpoint is resumed only on its own log."""
+    from replay.reading.files import find_files
+
+    files = find_files(pageviews)[0] + find_files(articles)[0]
+    return f"{[(file.resolve(), file.stat().st_mtime_ns) for file in files]} {settings}"
+
+
 def print_counts(counts: LogCounts, to: Console = console, in_full: bool = False) -> None:
     """`in_full` adds the columns and every example. For `--json`, use `msgspec.to_builtins(counts)`."""
     lines = [*_table_lines("Pageviews", counts.pageviews, in_full), *_table_lines("Articles", counts.articles, in_full)]

@@ -1,5 +1,6 @@
 """What `simulate`, `backtest`, `train` and `evaluate` share: progress, the output file and tables."""
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 _Chunk = TypeVar("_Chunk", bound=Sequence[Event])
 
-results = Console(markup=False, highlight=False, emoji=False)
+results = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 120)
 
 
 @contextmanager
@@ -76,7 +77,7 @@ def fetch_encoder_for(log: "Log", text: "TextSettings") -> None:
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
     for number, name in enumerate(header):
-        table.add_column(name, justify="right" if number else "left", no_wrap=True)
+        table.add_column(name, justify="right" if number else "left", overflow="fold")
     for row in rows:
         table.add_row(*row)
-    results.print(table, crop=False)
+    results.print(table)

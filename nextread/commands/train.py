@@ -7,11 +7,12 @@ from typing import Any
 
 from messages.columns import InputSettings
 from messages.errors import UserError
-from messages.events import Event, stable_key
+from messages.events import Event
 from nextread.commands.log_options import (
     ArticlesOption,
     JsonOption,
     PageviewsOption,
+    identity_of,
     print_counts,
     print_json,
     read_log,
@@ -37,7 +38,6 @@ def train(
 ) -> None:
     """Train on log files, or else on a service's journal. A run that was interrupted goes on where it stopped."""
     from nextread.local.folder import DataFolder
-    from replay.reading.files import find_files
 
     settings = load_settings()
     folder = model_folder(data_dir, model_dir)
@@ -48,8 +48,7 @@ def train(
             fetch_encoder_for(log, settings.training.text)
             if data_dir and not data_dir.exists():
                 stack.enter_context(DataFolder(data_dir))  # so that `run` knows the folder as its own
-            files = find_files(pageviews)[0] + find_files(articles)[0]
-            source = f"{[(file.resolve(), file.stat().st_mtime_ns) for file in files]} {inputs}"
+            source = identity_of(pageviews, articles, inputs)
             manifest = _train(log.events(), log.pageview_count + log.article_count, source, settings, folder)
             print_counts(log.counts)
             extra["log"] = log.counts
@@ -89,7 +88,7 @@ def _train(
 
     use_threads()
     models = ModelFolder(folder)
-    checkpoint = Snapshot(folder / "train-checkpoint.pickle", f"{stable_key(source or '')} {settings.training}")
+    checkpoint = Snapshot(folder / "train-checkpoint.pickle", f"{source} {settings.training}")
     experience, chunks_done = (source and checkpoint.load()) or (None, 0)
     if experience:
         console.print(f"Resuming after {experience.engine.pageview_count:,} pageviews")

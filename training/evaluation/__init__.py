@@ -1,0 +1,1 @@
+"""The protocols under which MARS and the sequence model were published."""
