@@ -45,9 +45,20 @@ class ModelLive(_Event, frozen=True):
     version: int
 
 
-Event = Pageview | Article | Withdrawal | ModelLive
+class Forget(_Event, frozen=True):
+    """All that is known of this reader up to here is to be removed."""
+
+    user_id: str
+    request_id: str | None = None
+
+
+Event = Pageview | Article | Withdrawal | ModelLive | Forget
 
 
 def stable_key(text: str) -> int:
     """A non-negative 63-bit stand-in for an id or a text, the same in every process. It is stored: never change it."""
     return xxhash.xxh3_64_intdigest(text.encode()) >> 1
+
+
+def shard_of(user_id: str, shards: int) -> int:
+    return stable_key(user_id) % shards

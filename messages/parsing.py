@@ -9,7 +9,7 @@ import orjson
 
 from messages.columns import ARTICLE_FIELDS, PAGEVIEW_FIELDS, Columns, InputSettings
 from messages.dead_letters import dead_letter
-from messages.events import Article, Pageview, Withdrawal
+from messages.events import Article, Forget, Pageview, Withdrawal
 from messages.experiments import Impression
 from messages.times import TimeReader
 from messages.values import MAX_ENGAGED_S, MAX_ID_LENGTH, Rejected, to_flag, to_fraction, to_id, to_seconds, to_text
@@ -48,7 +48,7 @@ _encode = msgspec.json.Encoder().encode
 _astuple = msgspec.structs.astuple
 
 
-def to_json(event: Pageview | Article) -> bytes:
+def to_json(event: Pageview | Article | Forget) -> bytes:
     tagged = _encode(event)
     # The tag is always the first field, and a class name has no comma.
     return b"{" + tagged[tagged.index(b",") + 1 :]
@@ -180,13 +180,20 @@ class Parser:
             portal_id=message.optional("portal_id", to_id),
         )
 
+    def deletion(self, raw: bytes | None) -> Forget:
+        message = _Fields(decode_object(raw), _own_names)
+        return Forget(message.required("user_id", to_id), message.optional("request_id", to_id))
+
     def article(self, key: bytes | None, raw: bytes | None) -> Article | Withdrawal:
         if raw is not None:
-            return self.article_from(decode_object(raw))
+            return self.article_record(raw)
         article_id = to_id(key, "the key")
         if article_id is None:
             raise Rejected("a withdrawal needs the article id as its key")
         return Withdrawal(article_id)
+
+    def article_record(self, raw: bytes) -> Article:
+        return self.article_from(decode_object(raw))
 
     def article_from(self, fields: Mapping[str, Any]) -> Article:
         message = _Fields(fields, self._match_article)

@@ -12,6 +12,7 @@ class Topics(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     pageviews: str = "pageviews"
     recommendations: str = "recommendations"
     impressions: str = "impressions"
+    deletions: str = "deletions"
     dead_letters: str = "dead-letters"
     journal: str = "nextread-journal"
     histories: str = "nextread-histories"

@@ -8,7 +8,7 @@ from nextread.settings import Settings
 
 PLAN_VARIABLE = "NEXTREAD_PLAN"
 
-Role = Literal["intake", "worker", "embedder", "trainer", "monitor"]
+Role = Literal["intake", "worker", "embedder", "trainer", "monitor", "web"]
 ROLES: tuple[Role, ...] = get_args(Role)
 
 

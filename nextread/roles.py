@@ -50,7 +50,9 @@ def _worker(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
     from streams.worker import Worker, WorkerOptions
 
     async def run() -> None:
-        options = WorkerOptions(plan.settings.service.strategy, plan.lists_from_ms, plan.patient)
+        options = WorkerOptions(
+            plan.settings.service.strategy, plan.lists_from_ms, plan.patient, plan.settings.http.worker_host
+        )
         worker = Worker(plan.settings.kafka, plan.settings.input, _services(plan), options, folder)
         gc.freeze()  # a full collection over TensorFlow's objects takes a fifth of a second
         await worker.run(name, stop)
@@ -82,12 +84,21 @@ def _monitor(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
     Monitor(plan.settings.kafka, plan.lists_from_ms, folder).run(stop)
 
 
+def _web(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
+    import uvloop
+
+    from nextread.web.server import serve
+
+    uvloop.new_event_loop().run_until_complete(serve(plan.settings, stop))
+
+
 _RUNNERS: dict[str, Callable[[Plan, Path, str, Flag], None]] = {
     "intake": _intake,
     "worker": _worker,
     "embedder": _embedder,
     "trainer": _trainer,
     "monitor": _monitor,
+    "web": _web,
 }
 
 
@@ -100,8 +111,8 @@ def run_role(role: str, process_name: str, stop: Flag) -> None:
     name = f"{process_name}-{stable_key(f'{socket.gethostname()} {folder}'):x}"
     if role in ("worker", "embedder", "trainer"):
         import_tensorflow()  # now: importing it for the first model would hold up the lists for seconds
-    if role == "worker":
-        _worker(plan, folder, name, stop)
+    if role in ("worker", "web"):  # there may be many of these
+        _RUNNERS[role](plan, folder, name, stop)
         return
     with lease(plan.settings.kafka, role, name, stop) as held:
         if held:

@@ -18,6 +18,8 @@ from nextread.local.milvus import start_milvus, wait_for_milvus
 from nextread.local.ports import free_port
 from nextread.plan import PLAN_VARIABLE, ROLES, Plan, Role
 from nextread.settings import Settings
+from nextread.web.keys import Keys
+from nextread.web.probe import is_ready
 from streams.admin import ensure_topics, partition_count
 from streams.journal import journal_identity
 from streams.reading import KafkaUnavailable
@@ -36,8 +38,9 @@ class Launch:
 
 
 class Service:
-    def __init__(self, folder: DataFolder, supervisor: Supervisor, settings: Settings) -> None:
+    def __init__(self, folder: DataFolder, supervisor: Supervisor, settings: Settings, http: str | None) -> None:
         self.folder = folder
+        self.http = http
         self.settings = settings
         self.board = StatusBoard(settings.kafka)
         self._supervisor = supervisor
@@ -49,8 +52,11 @@ class Service:
         if (pids := self._supervisor.pids()) != self._pids:
             self._pids = pids
             self.folder.write_endpoints(
-                {"kafka": self.settings.kafka, "service": self.settings.service, "http": None, "pids": pids}
+                {"kafka": self.settings.kafka, "service": self.settings.service, "http": self.http, "pids": pids}
             )
+
+    def is_ready(self, board: StatusBoard) -> bool:
+        return board.summary().ready and (not self.http or is_ready(self.http))
 
     def wait_until(self, condition: Callable[[StatusBoard], bool], pause_s: float = 0.05) -> None:
         while True:
@@ -75,7 +81,7 @@ def running_service(data_dir: Path, settings: Settings, launch: Launch) -> Itera
         for role in launch.roles:
             for name in [f"worker-{number + 1}" for number in range(workers)] if role == "worker" else [role]:
                 supervisor.start(name, python_argv("nextread.roles", role, name), environment)
-        service = Service(folder, supervisor, settings)
+        service = Service(folder, supervisor, settings, settings.http.url if "web" in launch.roles else None)
         try:
             service.watch()
             yield service
@@ -85,12 +91,15 @@ def running_service(data_dir: Path, settings: Settings, launch: Launch) -> Itera
 
 
 def _with_servers(folder: DataFolder, supervisor: Supervisor, settings: Settings, launch: Launch) -> Settings:
-    kafka, service = settings.kafka, settings.service
+    kafka, service, http = settings.kafka, settings.service, settings.http
     starts_milvus = not service.milvus and bool(_USE_MILVUS & set(launch.roles))
     if starts_milvus and "embedder" not in launch.roles:
         raise UserError("A worker without the embedder beside it needs --milvus: the Milvus that the embedder fills")
     for port, purpose in ((launch.kafka_port, "Kafka"), (launch.milvus_port, "Milvus")):
         free_port(port, purpose)  # before anything is downloaded or started
+    if "web" in launch.roles:
+        Keys(http.host)
+        free_port(http.port, "HTTP", http.host)
     if starts_milvus:
         service = replace(service, milvus=start_milvus(supervisor, folder.milvus, launch.milvus_port))
     if not kafka.servers:
@@ -101,7 +110,9 @@ def _with_servers(folder: DataFolder, supervisor: Supervisor, settings: Settings
         wait_for_milvus(supervisor, service.milvus)
     model_dir = Path(service.model_dir or folder.models).absolute()
     model_dir.mkdir(parents=True, exist_ok=True)
-    return replace(settings, kafka=kafka, service=replace(service, model_dir=str(model_dir)))
+    if "web" in launch.roles:
+        http = replace(http, port=free_port(http.port, "HTTP", http.host))
+    return replace(settings, kafka=kafka, http=http, service=replace(service, model_dir=str(model_dir)))
 
 
 def _state_folder(folder: DataFolder, settings: Settings) -> Path:

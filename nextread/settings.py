@@ -12,6 +12,7 @@ from messages.columns import InputSettings
 from messages.errors import UserError
 from messages.experiments import ExperimentSettings
 from messages.recommendations import Strategy
+from nextread.web.settings import HttpSettings
 from streams.kafka import KafkaSettings
 from training.settings import TrainingSettings
 
@@ -31,6 +32,7 @@ class ServiceSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     service: ServiceSettings = ServiceSettings()
     kafka: KafkaSettings = KafkaSettings()
+    http: HttpSettings = HttpSettings()
     input: InputSettings = msgspec.field(default_factory=InputSettings)
     training: TrainingSettings = TrainingSettings()
     experiment: ExperimentSettings = ExperimentSettings()

@@ -9,7 +9,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from messages.columns import InputSettings
 from messages.events import Article, Pageview
+from nextread.plan import ROLES
 from nextread.service import Launch, Service, running_service
 from nextread.settings import ServiceSettings, Settings
 from replay.publisher import Publisher
@@ -22,16 +24,19 @@ _MOST_EVENTS_AHEAD = 100_000
 
 
 @contextmanager
-def scratch_service(settings: Settings, service: ServiceSettings, lists_from_ms: int = 0) -> Iterator[Service]:
+def scratch_service(
+    settings: Settings, service: ServiceSettings, lists_from_ms: int = 0, with_web: bool = False
+) -> Iterator[Service]:
     """On a broker and a Milvus of its own, whatever the settings name, and gone without a trace afterwards."""
     kafka = KafkaSettings(partitions=max(settings.kafka.partitions, service.workers))
     # The replay has already applied the input settings.
-    own = Settings(service=replace(service, milvus=""), kafka=kafka, training=settings.training)
+    own = replace(settings, service=replace(service, milvus=""), kafka=kafka, input=InputSettings())
+    roles = [role for role in ROLES if with_web or role != "web"]
     with (
         tempfile.TemporaryDirectory(prefix="nextread-") as folder,
-        running_service(Path(folder), own, Launch(lists_from_ms=lists_from_ms, patient=True)) as running,
+        running_service(Path(folder), own, Launch(roles, lists_from_ms=lists_from_ms, patient=True)) as running,
     ):
-        running.wait_until(lambda board: (summary := board.summary()).ready and summary.workers == service.workers)
+        running.wait_until(lambda board: running.is_ready(board) and board.summary().workers == service.workers)
         yield running
 
 

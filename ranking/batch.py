@@ -22,6 +22,12 @@ ASK = np.dtype(
         ("portal", np.int32),
         ("count", np.int32),  # candidates so far
         ("scope", np.int32),
+        ("filtered", np.int32),  # the fields below count only if this is set
+        ("refused_paywall", np.int32),
+        ("oldest_ms", np.int64),
+        ("excluded", np.int32),  # named[excluded:categories] are articles
+        ("categories", np.int32),  # named[categories:categories_end] are the only ones allowed, if there are any
+        ("categories_end", np.int64),
     ]
 )
 
@@ -47,6 +53,7 @@ class Lists(NamedTuple):
     candidates: Rows  # [lists, width], padded with NO_ARTICLE
     facts: np.ndarray  # the catalogue's
     marks: Longs  # [articles] scratch; marks[NO_ARTICLE] is the current mark
+    named: Rows  # what the filters name
 
 
 @kernel
@@ -59,6 +66,18 @@ def begin_offers(lists: Lists, index: int) -> None:
         marks[lists.reads[k].article] = mark
     for k in range(ask.count):
         marks[lists.candidates[index, k]] = mark
+    for k in range(ask.excluded, ask.categories):
+        marks[lists.named[k]] = mark
+
+
+@kernel
+def _passes_filters(lists: Lists, index: int, article: int) -> bool:
+    ask, facts = lists.asks[index], lists.facts[article]
+    in_category = ask.categories == ask.categories_end
+    for k in range(ask.categories, ask.categories_end):
+        in_category |= lists.named[k] == facts.category
+    is_recent = facts.born_ms >= ask.oldest_ms or facts.born_ms == 0  # undated until the next pageview
+    return bool(in_category and is_recent and facts.paywalled != ask.refused_paywall)
 
 
 @kernel
@@ -70,6 +89,7 @@ def qualifies(lists: Lists, index: int, article: int) -> bool:
         and facts.published_ms <= ask.now_ms < facts.expires_ms
         and (facts.publisher == ask.publisher or facts.publisher == 0 or ask.publisher == 0)
         and (facts.portal == ask.portal or facts.portal == 0 or ask.portal == 0)
+        and (not ask.filtered or _passes_filters(lists, index, article))
     )
 
 

@@ -7,6 +7,8 @@ from ranking.arrays import Longs, Rows, grown
 
 NEVER = np.iinfo(np.int64).max
 NO_ARTICLE = 0  # row 0 stands for padding everywhere
+_LONGEST_TITLE = 500
+_LONGEST_URL = 2048
 
 _FACTS = np.dtype(
     [
@@ -30,6 +32,10 @@ class Codes(dict[str | None, int]):
     def __missing__(self, name: str | None) -> int:
         return self.setdefault(name, len(self) + 1) if name else 0
 
+    def known(self, name: str | None) -> int:
+        """Adds no name: an unknown one gets a number that nothing has."""
+        return self.get(name, -1) if name else 0
+
 
 def text_key(article: Article) -> int:
     """Changes with every edit that calls for new vectors. 0 means that there is no text."""
@@ -46,6 +52,7 @@ class Catalogue:
         self.rows_by_key: dict[int, int] = {}
         self.facts = np.zeros(1024, _FACTS)
         self.facts["arrived"] = NEVER
+        self.labels: dict[str, tuple[str | None, str | None]] = {}  # title and URL, by article id
         self.names = Codes()
         self.categories = Codes()
         self._undated: list[tuple[int, int]] = []
@@ -93,10 +100,18 @@ class Catalogue:
             self.categories[article.category],
             bool(article.is_paywalled),
         )
+        url = article.url if len(article.url or "") <= _LONGEST_URL else None
+        self.labels[article.article_id] = article.title and article.title[:_LONGEST_TITLE], url
+
+    def home_of(self, row: int) -> tuple[str | None, str | None]:
+        """The article's publisher and portal."""
+        names, facts = [None, *self.names], self.facts[row]
+        return names[facts["publisher"]], names[facts["portal"]]
 
     def withdraw(self, article_id: str) -> None:
         if article_id in self.rows:
             self.facts["arrived"][self.rows[article_id]] = NEVER
+            self.labels.pop(article_id, None)
 
     def date_newcomers(self, first_number: int, now_ms: Longs) -> None:
         """An article without a publish time is as old as the first pageview that came after word of it."""

@@ -6,15 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from messages.events import Article, Event, ModelLive, Pageview, Withdrawal
+from messages.events import Article, Event, Forget, ModelLive, Pageview, Withdrawal
+from messages.queries import MAX_LIMIT, ListQuery
 from ranking.arrays import Bools, Floats, Longs, Rows, grown, kernel
 from ranking.batch import ASK, NO_LIST, Lists, Views
-from ranking.catalogue import Catalogue
+from ranking.catalogue import NO_ARTICLE, Catalogue
 from ranking.clock import SESSION_GAP_MS, Clock
 from ranking.context import describe_context
-from ranking.histories import READ, FindReader
+from ranking.filters import with_filters
+from ranking.histories import READ, FindReader, Reader
+from ranking.scopes import Scopes
 from ranking.signals import SIGNALS
 from ranking.sources import links
+from ranking.sources.named import offer_named
 from ranking.sources.neighbours import Neighbours, Place
 from ranking.sources.newest import offer_newest
 from ranking.sources.popular import Popular
@@ -33,6 +37,7 @@ class Quotas(NamedTuple):
     newest: int = 8
     neighbours: int = 4
     follow: int = 16
+    at_least: int = 2 * LIST_LENGTH  # candidates, even if that takes the whole archive
 
 
 @dataclass(slots=True)
@@ -67,10 +72,9 @@ class Engine:
         self.catalogue = Catalogue()
         self.clock = Clock()
         self.neighbours = Neighbours()
-        self.scopes: dict[tuple[str | None, str | None], int] = {}
+        self.scopes = Scopes(self.catalogue.names)
         self.pageview_count = 0
         self.model_version: int | None = None
-        self._scope_names: Rows = np.zeros((1, 2), np.int32)
         self._trails = Trails()
         self._popular = Popular()
         self._links = links.Links()
@@ -85,12 +89,14 @@ class Engine:
                 cut = i - start >= most
             elif isinstance(event, ModelLive):
                 cut = i > start
-            else:
+            elif isinstance(event, Article | Withdrawal):
                 cut = has_pageviews and (event.article_id in self.catalogue.rows or event.article_id in named)
+            else:
+                cut = has_pageviews
             if cut:
                 yield events[start:i]
                 start, named, has_pageviews = i, set(), False
-            if not isinstance(event, ModelLive):
+            if isinstance(event, (Pageview, Article, Withdrawal)):
                 named.add(event.article_id)
                 has_pageviews = has_pageviews or type(event) is Pageview
         if start < len(events):
@@ -100,6 +106,7 @@ class Engine:
         """Takes in one batch from `split`, and answers the pageviews from `from_ms` on whose readers it finds."""
         first_number = self.pageview_count
         pageviews, articles = self._file_articles(batch)
+        _clear_histories(batch, find_reader)
         views = self._follow_readers(pageviews, articles)
         self.catalogue.date_newcomers(first_number, views.now_ms)
         numbers = np.arange(first_number, self.pageview_count)
@@ -110,10 +117,47 @@ class Engine:
         pageviews = [event for event in batch if type(event) is Pageview]
         count = len(pageviews)
         rows = np.array([self.catalogue.row(view.article_id, self.pageview_count) for view in pageviews], np.int32)
+        _clear_histories(batch, find_reader)
+        numbers = np.full(count, self.pageview_count)
+        return self._answer(pageviews, self._uncounted(rows), numbers, find_reader, quotas, from_ms)
+
+    def ask(
+        self, queries: Sequence[ListQuery], pageviews: list[Pageview], readers: Sequence[Reader], quotas: Quotas
+    ) -> Candidates:
+        """Candidates for readers who stand at these pageviews, from the signals as they are. It changes nothing."""
+        lists, places = self._lists_for(queries, pageviews, readers, quotas.width)
+        views = self._uncounted(np.array([row for row, _ in places], np.int32))
+        views.list_index[:] = np.arange(len(places))
+        features = self._gather_and_describe(views, lists, places, quotas)
+        return Candidates(pageviews, places, views.counted, lists, features, describe_context(lists), views)
+
+    def sift(self, queries: Sequence[ListQuery], pageviews: Sequence[Pageview], readers: Sequence[Reader]) -> Rows:
+        """[queries, MAX_LIMIT]: those of each query's neighbours that may be shown."""
+        lists, _ = self._lists_for(queries, pageviews, readers, MAX_LIMIT)
+        for index, query in enumerate(queries):
+            rows = [self.catalogue.rows_by_key.get(key, NO_ARTICLE) for key in query.neighbours]
+            offer_named(lists, index, np.array(rows, np.int32))
+        return lists.candidates
+
+    def _lists_for(
+        self, queries: Sequence[ListQuery], pageviews: Sequence[Pageview], readers: Sequence[Reader], width: int
+    ) -> tuple[Lists, list[Place]]:
+        rows, names = self.catalogue.rows, self.catalogue.names
+        places = [
+            (rows.get(view.article_id, NO_ARTICLE), self.scopes.closest(view.publisher_id, view.portal_id))
+            for view in pageviews
+        ]
+        lists = self._empty_lists([reader.reads for reader in readers], places, width)
+        lists.asks["number"], lists.asks["now_ms"] = self.pageview_count, [view.timestamp_ms for view in pageviews]
+        lists.asks["publisher"] = [names.known(view.publisher_id) for view in pageviews]
+        lists.asks["portal"] = [names.known(view.portal_id) for view in pageviews]
+        return with_filters(lists, queries, self.catalogue), places
+
+    def _uncounted(self, rows: Rows) -> Views:
+        count = len(rows)
         now_ms, news_time = np.full(count, self.clock.now_ms), np.full(count, self.clock.news_time)
         no, trail = np.zeros(count, np.bool_), np.zeros((count, TRAIL_LENGTH), np.int32)
-        views = Views(rows, np.zeros_like(rows), now_ms, news_time, no, no, trail, np.full_like(rows, NO_LIST))
-        return self._answer(pageviews, views, np.full(count, self.pageview_count), find_reader, quotas, from_ms)
+        return Views(rows, np.zeros_like(rows), now_ms, news_time, no, no, trail, np.full_like(rows, NO_LIST))
 
     def _answer(
         self,
@@ -148,6 +192,8 @@ class Engine:
                 catalogue.withdraw(event.article_id)
             elif isinstance(event, ModelLive):
                 self.model_version = event.version
+            elif isinstance(event, Forget):
+                self._trails.forget(event.user_id)
         self.pageview_count += len(pageviews)
         return pageviews, articles
 
@@ -157,7 +203,8 @@ class Engine:
         user_ids = [view.user_id for view in pageviews]
         steps = self._trails.extend(user_ids, rows, self.catalogue.facts["key"][rows], timestamps_ms)
         now_ms, news_time = self.clock.advance(timestamps_ms, steps.counted)
-        scopes = np.array([self._scope(view.publisher_id, view.portal_id) for view in pageviews], np.int32)
+        scopes = np.array([self.scopes.number(view.publisher_id, view.portal_id) for view in pageviews], np.int32)
+        self.scopes.count(scopes)
         in_session = (steps.gap_ms >= 0) & (steps.gap_ms <= SESSION_GAP_MS) & (steps.trail[:, 0] != 0)
         list_index = np.full(len(rows), NO_LIST, np.int32)
         return Views(rows, scopes, now_ms, news_time, steps.counted, in_session, steps.trail, list_index)
@@ -174,16 +221,8 @@ class Engine:
             if view.timestamp_ms >= from_ms:
                 asked.append(i)
                 reads.append(reader.reads)
-                places.append((articles[i], self._scope(reader.publisher_id, reader.portal_id)))
+                places.append((articles[i], self.scopes.number(reader.publisher_id, reader.portal_id)))
         return asked, reads, places
-
-    def _scope(self, publisher_id: str | None, portal_id: str | None) -> int:
-        number = self.scopes.get((publisher_id, portal_id))
-        if number is None:
-            number = self.scopes[publisher_id, portal_id] = len(self.scopes)
-            self._scope_names = grown(self._scope_names, number + 1)
-            self._scope_names[number] = self.catalogue.names[publisher_id], self.catalogue.names[portal_id]
-        return number
 
     def _empty_lists(self, reads: list[bytes], places: list[Place], width: int) -> Lists:
         asks = np.zeros(len(reads), ASK)
@@ -191,15 +230,16 @@ class Engine:
         asks["end"] = lengths.cumsum()
         asks["start"] = asks["end"] - lengths
         asks["scope"] = [scope for _, scope in places]
-        asks["publisher"], asks["portal"] = self._scope_names[asks["scope"]].T
+        asks["publisher"], asks["portal"] = self.scopes.codes[asks["scope"]].T
         self._marks = grown(self._marks, len(self.catalogue.facts))
         candidates = np.zeros((len(reads), width), np.int32)
-        return Lists(asks, np.frombuffer(b"".join(reads), READ), candidates, self.catalogue.facts, self._marks)
+        joined = np.frombuffer(b"".join(reads), READ)
+        return Lists(asks, joined, candidates, self.catalogue.facts, self._marks, np.zeros(0, np.int32))
 
     def _gather_and_describe(self, views: Views, lists: Lists, places: list[Place], quotas: Quotas) -> Floats:
         features = np.empty((len(FEATURES), *lists.candidates.shape), np.float32)
         self._popular.offer(views, lists, (quotas.popular_now, quotas.popular_lately), features[0])
-        offer_newest(lists, self.catalogue.oldest_first(), quotas.newest, 2 * LIST_LENGTH)
+        offer_newest(lists, self.catalogue.oldest_first(), quotas.newest, quotas.at_least)
         self.neighbours.offer(lists, places, quotas.neighbours)
         end = 1 + len(links.FEATURES)
         self._links.offer_and_describe(views, lists, quotas.follow, features[1:end])
@@ -208,6 +248,15 @@ class Engine:
             signal.describe(views, lists, features[start:end])
         np.log(features, out=features)
         return features
+
+
+def _clear_histories(batch: Sequence[Event], find_reader: FindReader) -> None:
+    """`split` puts a deletion before every pageview of its batch."""
+    for event in batch:
+        if type(event) is Pageview:
+            return
+        if type(event) is Forget and (reader := find_reader(event.user_id)) is not None:
+            reader.clear()
 
 
 @kernel

@@ -31,6 +31,9 @@ class Reader(msgspec.Struct, gc=False):
     def copy(self) -> "Reader":
         return Reader(self.publisher_id, self.portal_id, self.reads, self.latest_ms)
 
+    def clear(self) -> None:
+        self.publisher_id, self.portal_id, self.reads, self.latest_ms = None, None, b"", 0
+
     def add(self, view: Pageview, article: int) -> None:
         """Adding a pageview again changes only its reading depth."""
         depth = UNKNOWN_DEPTH if view.fraction_read is None else view.fraction_read
@@ -100,3 +103,6 @@ class RecentReaders:
             self._readers.popitem(last=False)
         reader = self._readers[user_id] = Reader()
         return reader
+
+    def forget(self, user_id: str) -> None:
+        self._readers.pop(user_id, None)

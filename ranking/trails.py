@@ -41,6 +41,13 @@ class Trails:
         _extend(self._owners, self._latest_ms, self._articles, keys, slots, articles, timestamps_ms, *steps)
         return steps
 
+    def forget(self, user_id: str) -> None:
+        slot = self._slots.pop(stable_key(user_id), None)
+        if slot is not None:
+            self._owners[slot] = self._latest_ms[slot] = self._articles[slot] = 0
+            self._slots[-1 - slot] = slot  # under a key that no reader has, and the first to be used again
+            self._slots.move_to_end(-1 - slot, last=False)
+
     def _slot(self, reader: int) -> int:
         slots = self._slots
         if reader in slots:

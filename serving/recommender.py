@@ -5,16 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from messages.events import Article, Event
+from messages.events import Article, Event, Pageview
+from messages.queries import MAX_LIMIT, ListQuery
 from messages.recommendations import Strategy, recommendation
 from ranking.arrays import Rows
-from ranking.engine import LIST_LENGTH, Candidates, Engine
-from ranking.histories import FindReader
+from ranking.engine import LIST_LENGTH, Candidates, Engine, Quotas
+from ranking.histories import FindReader, Reader
 from ranking.strategies import ModelScores, Ranked, quotas_for, rank
 from serving.switch import ModelSwitch, Services
 from serving.vector_cache import Renumbering
 
 BATCH_SIZE = 256  # the features of this many lists stay in the processor's cache
+_LONG_LIST_QUOTAS = Quotas(width=192, popular_now=80, popular_lately=24, newest=24, at_least=MAX_LIMIT + 20)
 
 
 class Scored(NamedTuple):
@@ -33,6 +35,7 @@ class Recommender:
         """Compiles the loops, which takes seconds after an install, before readers wait for them."""
         self.lists(self.rescore([], lambda _: None))
         Engine().step([], lambda _: None, quotas_for(self.strategy)).histories(1, 0.0)
+        Engine().sift([ListQuery()], [Pageview("", "", 0)], [Reader()])
         Renumbering()(1, np.zeros((1, 1), np.int32))
 
     def batches(self, events: Sequence[Event]) -> Iterator[Sequence[Event]]:
@@ -53,7 +56,22 @@ class Recommender:
 
     def lists(self, scored: Scored) -> list[dict[str, Any]]:
         """One message of the `recommendations` topic for each answered pageview."""
-        ranked = rank(self.strategy, *scored, LIST_LENGTH)
+        return self._messages(scored, self.strategy, LIST_LENGTH)
+
+    def lists_for(
+        self, queries: Sequence[ListQuery], views: list[Pageview], readers: Sequence[Reader], length: int
+    ) -> list[dict[str, Any]]:
+        """For queries that have the same purpose."""
+        quotas = quotas_for(self.strategy)
+        candidates = self.engine.ask(
+            queries, views, readers, quotas if length <= quotas.at_least else _LONG_LIST_QUOTAS
+        )
+        if queries[0].purpose == "trending":
+            return self._messages(Scored(candidates, None), "popular", length)
+        return self._messages(Scored(candidates, self.switch.score(candidates)), self.strategy, length)
+
+    def _messages(self, scored: Scored, strategy: Strategy, length: int) -> list[dict[str, Any]]:
+        ranked = rank(strategy, *scored, length)
         ids, version = self.engine.catalogue.ids, scored.model.version if scored.model else None
         articles = chosen_articles(scored.candidates, ranked).tolist()
         scores = ranked.scores.astype(np.float64).round(3).tolist()

@@ -50,6 +50,7 @@ def _layout(kafka: KafkaSettings) -> dict[str, _Topic]:
         names.pageviews: _Topic(kafka.partitions, _kept_for(kafka.retention_days)),
         names.recommendations: _Topic(kafka.partitions, _kept_for(3)),
         names.impressions: _Topic(kafka.partitions, _kept_for(kafka.retention_days)),
+        names.deletions: _Topic(1, _kept_for(kafka.retention_days)),
         names.dead_letters: _Topic(1, _kept_for(14)),
         names.journal: _Topic(1, _kept_for(kafka.retention_days) | {"max.message.bytes": MAX_MESSAGE_BYTES}),
         names.histories: _Topic(kafka.partitions, _kept_for(365, "compact,delete")),

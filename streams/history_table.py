@@ -10,7 +10,7 @@ from typing import NamedTuple
 import faust
 
 from messages.errors import UserError
-from messages.events import stable_key
+from messages.events import shard_of
 from ranking.catalogue import Catalogue
 from ranking.histories import REMEMBERED_MS, Reader, from_stored, to_stored
 from streams.faust_internals import TablePartition
@@ -62,7 +62,7 @@ class HistoryTable:
         self._changed.clear()
 
     def shard_of(self, user_id: str) -> int:
-        return stable_key(user_id) % self._shard_count
+        return shard_of(user_id, self._shard_count)
 
     def open_at(self, offset: int) -> None:
         """`find` then gives only the readers whose shards have not yet passed this journal offset."""
@@ -75,6 +75,14 @@ class HistoryTable:
             reader = self._cache.pop(user_id) if user_id in self._cache else self._load(shard, user_id)
             self._changed[user_id] = reader
         return reader
+
+    def peek(self, user_id: str) -> Reader | None:
+        """A copy, or None if the shard is another worker's."""
+        shard = self.shard_of(user_id)
+        if shard not in self._partitions:
+            return None
+        reader = self._changed.get(user_id) or self._cache.get(user_id)
+        return reader.copy() if reader else self._load(shard, user_id)
 
     def take_changes(self, offset: int) -> Changes:
         """Call it only after the previous changes have been saved, as only then may the cache let go of them."""
@@ -89,7 +97,8 @@ class HistoryTable:
         """May run in a thread. A shard's progress follows its histories, so whatever part survives a crash is true."""
         values: dict[int, dict[bytes, bytes | None]] = {shard: {} for shard in changes.progress}
         for user_id, reader in changes.readers.items():
-            values[self.shard_of(user_id)][_READER_PREFIX + user_id.encode()] = to_stored(reader, self._catalogue)
+            stored = to_stored(reader, self._catalogue) if reader.reads else None  # a tombstone for a deleted reader
+            values[self.shard_of(user_id)][_READER_PREFIX + user_id.encode()] = stored
         ends = self._ends()
         for shard, progress in changes.progress.items():
             if ends[shard] != self._changelog_ends[shard]:

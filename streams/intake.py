@@ -5,7 +5,7 @@ However a producer keys or partitions its messages, a reader's history therefore
 
 import logging
 import time
-from collections import Counter
+from collections import Counter, deque
 from threading import Event as Flag
 from typing import Any
 
@@ -37,7 +37,7 @@ class Intake:
         self._parser = Parser(settings)
         self._producer = Producer(kafka, linger_ms=0)
         self._consumer = consumer(kafka, "intake", {"enable.partition.eof": True})
-        self._offsets = Offsets(kafka, kafka.topics.articles, kafka.topics.pageviews)
+        self._offsets = Offsets(kafka, kafka.topics.articles, kafka.topics.pageviews, kafka.topics.deletions)
         self._counts: Counter[str] = Counter()
         self._assign()
 
@@ -47,6 +47,7 @@ class Intake:
             while not stop.is_set():
                 self._fetch()
                 self._journal(self._merge.release(self._unfinished(), time.monotonic()))
+                self._journal_deletions()
                 if time.monotonic() - committed_s > _COMMIT_EVERY_S:
                     self._commit()
                     committed_s = time.monotonic()
@@ -66,6 +67,7 @@ class Intake:
         self._fetched, self._committed = dict(self._handled), dict(self._handled)
         self._handles = {partition: TopicPartition(*partition) for partition in starts}
         self._merge: Merge[_Item] = Merge()
+        self._deletions: deque[tuple[dict[Partition, int], list[_Item]]] = deque()  # each after these input offsets
         self._position = -1
         self._consumer.assign([TopicPartition(*partition, offset) for partition, offset in self._handled.items()])
 
@@ -73,18 +75,22 @@ class Intake:
         messages: list[Any] = take(self._consumer, _MESSAGES_PER_ROUND, 0.1)
         parser, add, pageviews = self._parser, self._merge.add, self._kafka.topics.pageviews
         wall_ms = time.time_ns() // 1_000_000
+        deletions: list[_Item] = []
         for message in messages:
             topic, number = partition = message.topic(), message.partition()
             offset = message.offset()
             if (error := message.error()) is not None:
-                if error.code() == KafkaError._PARTITION_EOF and offset > self._fetched[partition]:
+                is_end = error.code() == KafkaError._PARTITION_EOF and topic != self._kafka.topics.deletions
+                if is_end and offset > self._fetched[partition]:
                     add(partition, 0, 0, None, (partition, offset - 1, 0, None))  # past markers and compacted messages
                     self._fetched[partition] = offset
                 continue
             outcome: Event | bytes | None
             raw = message.value()
             try:
-                outcome = parser.pageview(raw, wall_ms) if topic == pageviews else parser.article(message.key(), raw)
+                outcome = (
+                    parser.pageview(raw, wall_ms) if topic == pageviews else self._parse(topic, message.key(), raw)
+                )
                 if outcome is None:
                     self._counts["front_pages"] += 1
             except Rejected as reason:
@@ -93,16 +99,45 @@ class Intake:
             replay = dict(headers).get(REPLAY_HEADER) if headers else None
             event_ms = outcome.timestamp_ms if type(outcome) is Pageview else 0
             arrival_ms = message.timestamp()[1]
-            add(partition, arrival_ms, event_ms, replay, (partition, offset, arrival_ms, outcome))
+            if topic == self._kafka.topics.deletions:
+                deletions.append((partition, offset, arrival_ms, outcome))
+            else:
+                add(partition, arrival_ms, event_ms, replay, (partition, offset, arrival_ms, outcome))
             self._fetched[partition] = offset + 1
+        if deletions:
+            self._deletions.append(({}, deletions))
+
+    def _parse(self, topic: str, key: bytes | None, raw: bytes | None) -> Event:
+        if topic == self._kafka.topics.deletions:
+            return self._parser.deletion(raw)
+        return self._parser.article(key, raw)
+
+    def _journal_deletions(self) -> None:
+        """A deletion follows every pageview that Kafka had when it was fetched, whatever the producers' clocks say."""
+        pageviews = self._kafka.topics.pageviews
+        while self._deletions:
+            ends, items = self._deletions[0]
+            if not ends:
+                try:
+                    ends |= {at: end for at, end in self._offsets.ends().items() if at[0] == pageviews}
+                except KafkaUnavailable:
+                    return
+            if any(self._handled[partition] < end for partition, end in ends.items()):
+                return
+            self._deletions.popleft()
+            self._journal(items)
+            self._commit()  # or a crash would repeat it, after pageviews that came later
 
     def _unfinished(self) -> list[Partition]:
         """The partitions known to hold more than has been fetched."""
         return [
             partition
             for partition, fetched in self._fetched.items()
-            if fetched < self._ends[partition]
-            or fetched < self._consumer.get_watermark_offsets(self._handles[partition], cached=True)[1]
+            if partition[0] != self._kafka.topics.deletions  # these wait outside the merge
+            and (
+                fetched < self._ends[partition]
+                or fetched < self._consumer.get_watermark_offsets(self._handles[partition], cached=True)[1]
+            )
         ]
 
     def _journal(self, items: list[_Item]) -> None:
@@ -116,7 +151,9 @@ class Intake:
                 events.append(outcome)
                 arrivals_ms.append(arrival_ms)
         self._counts["accepted"] += len(events)
-        if (position := sum(self._handled.values())) != self._position:
+        counted = self._kafka.topics.articles, self._kafka.topics.pageviews
+        position = sum(offset for (topic, _), offset in self._handled.items() if topic in counted)
+        if events or position != self._position:
             journal.append(self._producer, self._kafka, events, position, arrivals_ms)
             self._position = position
 

@@ -82,6 +82,11 @@ class JournalReader:
     def end(self) -> int:
         return self._offsets.ends()[self._partition]
 
+    def last_kept_end(self) -> int:
+        """The end, or 0 if retention has left nothing to read."""
+        end = self.end()
+        return end if end > self._offsets.starts()[self._partition] else 0
+
     def read(self, timeout_s: float) -> list[Entry]:
         entries: list[Entry] = []
         events = 0

@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar
 
 import msgspec
 
+from messages.queries import Endpoint
 from streams.kafka import DeliveryError, KafkaSettings, Producer
 from streams.reading import Offsets, TopicReader
 
@@ -37,6 +38,7 @@ class WorkerStatus(_Status):
     model_version: int | None
     lists: int
     busy_s: float
+    endpoint: Endpoint | None = None  # once it has caught up with the journal; holds a secret
 
 
 class EmbedderStatus(_Status):

@@ -8,13 +8,17 @@ import typer
 
 from nextread.commands.log_options import JsonOption, print_json
 from nextread.commands.results import results
+from nextread.commands.service_options import HttpHostOption, HttpPortOption, with_options
 from nextread.settings import ServiceSettings, Settings
 from nextread.terminal import console, progress_bars
+from nextread.web.settings import HttpSettings
 
 
 def demo(
     exit_when_done: Annotated[bool, typer.Option("--exit", help="Stop when the newsroom has been replayed.")] = False,
     seed: Annotated[int, typer.Option(help="Of the generated newsroom.")] = 0,
+    http_host: HttpHostOption = None,
+    http_port: HttpPortOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Run the whole stack on a generated newsroom."""
@@ -23,7 +27,8 @@ def demo(
     from replay.newsroom import generate
     from serving.sentences import download
 
-    out, settings = console if as_json else results, Settings()
+    out = console if as_json else results
+    settings = Settings(http=with_options(HttpSettings(), host=http_host, port=http_port))
     newsroom = generate(seed)
     events = newsroom.events()
     out.print(
@@ -31,7 +36,8 @@ def demo(
     )
     download(settings.training.text.encoder)
     console.print("Starting Kafka, Milvus and the workers")
-    with scratch_service(settings, ServiceSettings()) as service:
+    with scratch_service(settings, ServiceSettings(), with_web=True) as service:
+        console.print(f"The dashboard and the API are at {service.http}")
         showcase = Showcase(service.settings.kafka, newsroom)
         with progress_bars() as bars:
             task = bars.add_task("Replaying and training", total=len(events))

@@ -11,6 +11,8 @@ from messages.errors import UserError
 from messages.times import parse_time
 from nextread.commands.log_options import JsonOption, print_json
 from nextread.commands.service_options import (
+    HttpHostOption,
+    HttpPortOption,
     KafkaOption,
     ModelDirOption,
     StrategyOption,
@@ -41,6 +43,8 @@ def run(
     model_dir: ModelDirOption = None,
     role: RoleOption = None,
     lists_from: ListsFromOption = None,
+    http_host: HttpHostOption = None,
+    http_port: HttpPortOption = None,
     kafka_port: Annotated[int | None, typer.Option(help="Of the local broker. A free one if not set.")] = None,
     milvus_port: Annotated[int | None, typer.Option(help="Of Milvus Lite. A free one if not set.")] = None,
     as_json: JsonOption = False,
@@ -57,6 +61,7 @@ def run(
     settings = replace(
         settings,
         service=with_options(settings.service, model_dir=model_dir, **chosen),
+        http=with_options(settings.http, host=http_host, port=http_port),
         kafka=replace(settings.kafka, servers=kafka or settings.kafka.servers),
     )
     if lists_from == "now":
@@ -68,10 +73,16 @@ def run(
     with suppress(KeyboardInterrupt), running_service(data_dir, settings, launch) as service:
         console.print(f"Starting. Kafka is at {service.settings.kafka.servers}; logs are in {service.folder.logs}")
         if not role:
-            service.wait_until(lambda board: board.summary().ready, pause_s=0.2)
-        console.print("Running. Ctrl-C stops it.")
+            service.wait_until(service.is_ready, pause_s=0.2)
+        console.print(f"Running{f' at {service.http}' if service.http else ''}. Ctrl-C stops it.")
         if as_json:
-            print_json({"kafka": service.settings.kafka.servers, "milvus": service.settings.service.milvus})
+            print_json(
+                {
+                    "kafka": service.settings.kafka.servers,
+                    "http": service.http,
+                    "milvus": service.settings.service.milvus,
+                }
+            )
         while True:
             service.watch()
             time.sleep(0.2)

@@ -1,7 +1,7 @@
 """The options that name a service or its parts."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 import typer
@@ -9,8 +9,10 @@ import typer
 from messages.errors import UserError
 from messages.recommendations import Strategy
 from nextread.local.folder import DataFolder
-from nextread.settings import ServiceSettings, load_settings
+from nextread.settings import load_settings
 from streams.kafka import KafkaSettings
+
+_Section = TypeVar("_Section", bound=msgspec.Struct)
 
 DataDirOption = Annotated[Path | None, typer.Option("--data-dir", help="The data folder of a running service.")]
 KafkaOption = Annotated[str | None, typer.Option("--kafka", metavar="HOST:PORT", help="Kafka's bootstrap servers.")]
@@ -19,6 +21,8 @@ WorkersOption = Annotated[int | None, typer.Option(min=1, max=256, help="Worker 
 TfServingOption = Annotated[
     str | None, typer.Option(metavar="HOST:PORT", help="Score through TF Serving's gRPC port, not in process.")
 ]
+HttpHostOption = Annotated[str | None, typer.Option(help="Loopback if not set. Any other needs an API key.")]
+HttpPortOption = Annotated[int | None, typer.Option(min=0, max=65535, help="A free one if not set.")]
 ModelDirOption = Annotated[Path | None, typer.Option(help="The folder of the model versions.")]
 FromOption = Annotated[
     str | None,
@@ -38,9 +42,9 @@ def kafka_settings(data_dir: Path | None, kafka: str | None) -> KafkaSettings:
     return msgspec.structs.replace(settings, servers=servers)
 
 
-def with_options(service: ServiceSettings, **options: Any) -> ServiceSettings:
+def with_options(section: _Section, **options: Any) -> _Section:
     given = {name: str(value) if isinstance(value, Path) else value for name, value in options.items() if value}
-    return msgspec.structs.replace(service, **given)
+    return msgspec.structs.replace(section, **given)
 
 
 def model_folder(data_dir: Path | None, model_dir: Path | None) -> Path:

@@ -7,6 +7,7 @@ from messages.errors import UserError
 from nextread.commands.log_options import JsonOption, print_json
 from nextread.commands.service_options import DataDirOption, KafkaOption, kafka_settings
 from nextread.local.folder import DataFolder
+from nextread.web.probe import is_ready
 
 _TIMEOUT_S = 5
 
@@ -26,6 +27,8 @@ def status(data_dir: DataDirOption = None, kafka: KafkaOption = None, as_json: J
         if as_json:
             print_json({"ready": False, "error": str(error)})
         raise
+    if summary.ready and endpoints.get("http"):
+        summary.ready = is_ready(endpoints["http"])
     report = {
         **msgspec.structs.asdict(summary),
         "kafka": cluster.servers,

@@ -1,0 +1,39 @@
+"""Every reply is JSON, and every failure is `{"error": "one line"}`."""
+
+from collections.abc import Mapping
+
+import orjson
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from messages.values import Rejected
+
+
+class Refusal(Exception):
+    def __init__(self, status: int, reason: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(reason)
+        self.status = status
+        self.headers = headers
+
+
+def unavailable(reason: str) -> Refusal:
+    return Refusal(503, reason, {"Retry-After": "1"})
+
+
+def reply(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> web.Response:
+    """Bytes are taken to be JSON already."""
+    body = value if isinstance(value, bytes) else orjson.dumps(value)
+    return web.Response(body=body, status=status, headers=headers, content_type="application/json")
+
+
+@web.middleware
+async def failures_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except Refusal as refusal:
+        return reply({"error": str(refusal)}, refusal.status, refusal.headers)
+    except Rejected as reason:
+        return reply({"error": str(reason)}, 400)
+    except web.HTTPClientError as error:
+        allow = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else None
+        return reply({"error": error.text}, error.status, allow)

@@ -1,0 +1,53 @@
+"""The web role."""
+
+import asyncio
+import logging
+from threading import Event as Flag
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+
+from messages.errors import UserError
+from nextread.settings import Settings
+from nextread.web.access import Access
+from nextread.web.backend import BACKEND, Backend
+from nextread.web.bodies import MAX_BODY_BYTES
+from nextread.web.keys import Keys
+from nextread.web.replies import failures_as_json
+from nextread.web.routes import events, health, lists, readers
+
+log = logging.getLogger(__name__)
+# aiohttp quotes the malformed line of a request, which may hold a key or a reader's id.
+log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
+
+MAX_URL_BYTES = 32_768
+_STOP_WITHIN_S = 2.0
+
+
+def make_app(settings: Settings) -> web.Application:
+    access = Access(Keys(settings.http.host), settings.http.allowed_origins)
+    app = web.Application(middlewares=[failures_as_json, access.guard], client_max_size=MAX_BODY_BYTES)
+    app.on_response_prepare.append(access.add_headers)
+    app[BACKEND] = Backend(settings)
+    for module in (events, lists, readers, health):
+        app.add_routes(module.routes)
+    return app
+
+
+async def serve(settings: Settings, stop: Flag) -> None:
+    app, http = make_app(settings), settings.http
+    runner = web.AppRunner(
+        app, access_log=None, logger=log, max_line_size=MAX_URL_BYTES, shutdown_timeout=_STOP_WITHIN_S
+    )
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, http.host, http.port, backlog=1024).start()
+    except OSError as error:
+        raise UserError(f"Cannot use port {http.port} for HTTP: {error.strerror}") from error
+    following = asyncio.create_task(app[BACKEND].workers.follow())
+    while not stop.is_set():
+        await asyncio.sleep(0.1)
+        if following.done():
+            following.result()
+    await runner.cleanup()
+    await app[BACKEND].writer.finish(_STOP_WITHIN_S)

@@ -1,0 +1,25 @@
+"""A query's filters, in the form that `ranking.batch` checks, so that every source fills its quota despite them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from messages.queries import ListQuery
+from ranking.batch import Lists
+from ranking.catalogue import Catalogue
+
+
+def with_filters(lists: Lists, queries: Sequence[ListQuery], catalogue: Catalogue) -> Lists:
+    named: list[int] = []
+    for index, query in enumerate(queries):
+        if not (query.excluded or query.categories or query.paywalled is not None or query.max_age_ms is not None):
+            continue
+        ask = lists.asks[index]
+        ask["filtered"], ask["excluded"] = True, len(named)
+        named += [catalogue.rows[article_id] for article_id in query.excluded if article_id in catalogue.rows]
+        ask["categories"] = len(named)
+        named += [catalogue.categories.known(category) for category in query.categories]
+        ask["categories_end"] = len(named)
+        ask["refused_paywall"] = -1 if query.paywalled is None else not query.paywalled
+        ask["oldest_ms"] = np.iinfo(np.int64).min if query.max_age_ms is None else ask["now_ms"] - query.max_age_ms
+    return lists._replace(named=np.array(named, np.int32))

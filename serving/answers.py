@@ -1,0 +1,126 @@
+"""Answers the queries of the HTTP API, many at a time, from the signals and histories as they stand."""
+
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import orjson
+
+from messages.events import Event, Forget, Pageview
+from messages.queries import MAX_LIMIT, Answer, ForgottenQuery, HistoryQuery, ListQuery, Query
+from ranking.catalogue import NO_ARTICLE
+from ranking.engine import LIST_LENGTH
+from ranking.histories import READ, Reader
+from serving.recommender import Recommender
+
+_REMEMBERED_DELETIONS = 10_000
+
+
+class Answers:
+    def __init__(self, recommender: Recommender, peek: Callable[[str], Reader | None]) -> None:
+        """`peek` gives a copy of a reader's history, or None if another worker keeps it."""
+        self._recommender = recommender
+        self._engine = recommender.engine
+        self._catalogue = recommender.engine.catalogue
+        self._peek = peek
+        self._deletions: OrderedDict[str, None] = OrderedDict()
+
+    def note_deletions(self, applied: Sequence[Event]) -> None:
+        self._deletions |= {event.request_id: None for event in applied if type(event) is Forget and event.request_id}
+        while len(self._deletions) > _REMEMBERED_DELETIONS:
+            self._deletions.popitem(last=False)
+
+    def answer(self, queries: Sequence[Query], now_ms: int) -> list[Answer | None]:
+        """None says that the query should be asked again, perhaps of another worker."""
+        answers: list[Answer | None] = [None] * len(queries)
+        alike: defaultdict[tuple[str, int], list[tuple[int, ListQuery, Reader]]] = defaultdict(list)
+        for i, query in enumerate(queries):
+            reader = self._peek(query.user_id) if query.user_id else Reader()
+            if reader is None:
+                continue
+            if isinstance(query, ListQuery):
+                length = query.limit if query.limit <= 2 * LIST_LENGTH else MAX_LIMIT
+                alike[query.purpose, max(length, LIST_LENGTH)].append((i, query, reader))
+            elif isinstance(query, HistoryQuery):
+                answers[i] = self._history(query, reader)
+            elif isinstance(query, ForgottenQuery) and query.request_id in self._deletions:
+                answers[i] = Answer(b"")
+        for (_, length), entries in alike.items():
+            places, list_queries, readers = zip(*entries, strict=True)
+            for i, answer in zip(places, self._lists(list_queries, readers, length, now_ms), strict=True):
+                answers[i] = answer
+        return answers
+
+    def _lists(self, queries: Sequence[ListQuery], readers: Sequence[Reader], length: int, now_ms: int) -> list[Answer]:
+        arrived = [self._bring_up_to_date(*pair) for pair in zip(queries, readers, strict=True)]
+        views = [self._standpoint(*pair, now_ms) for pair in zip(queries, readers, strict=True)]
+        if queries[0].purpose == "similar":
+            messages = self._similar(queries, views, readers)
+        else:
+            messages = self._recommender.lists_for(queries, views, readers, length)
+        answers = []
+        for query, view, message, count in zip(queries, views, messages, arrived, strict=True):
+            message["recommendation_id"], message["user_id"] = query.recommendation_id, query.user_id
+            message["article_id"] = view.article_id or None
+            message["items"] = [self._labelled(item) for item in message["items"][: query.limit]]
+            answers.append(
+                Answer(orjson.dumps(message), count, view.timestamp_ms, message.get("group"), view.portal_id)
+            )
+        return answers
+
+    def _bring_up_to_date(self, query: ListQuery, reader: Reader) -> int:
+        """Adds the pageviews in transit, and says how many of the first ones were there already."""
+        arrived = 0
+        for place, view in enumerate(query.in_transit):
+            before = reader.reads
+            reader.add(view, self._catalogue.rows.get(view.article_id, NO_ARTICLE))
+            arrived += arrived == place and reader.reads == before
+        return arrived
+
+    def _standpoint(self, query: ListQuery, reader: Reader, now_ms: int) -> Pageview:
+        """The pageview that the list is made for: of the named article, or else of the reader's latest."""
+        latest = int(np.frombuffer(reader.reads, READ)["article"][-1]) if reader.reads else NO_ARTICLE
+        article_id = query.article_id or self._catalogue.ids[latest]
+        stays = query.portal_id in (None, reader.portal_id) and query.publisher_id in (None, reader.publisher_id)
+        place = (reader.publisher_id, reader.portal_id) if stays else (query.publisher_id, query.portal_id)
+        row = self._catalogue.rows.get(article_id, NO_ARTICLE)
+        if not any(place):
+            place = self._catalogue.home_of(row)
+        view = Pageview(query.user_id or "", article_id, max(now_ms, reader.latest_ms), *place)
+        if row not in (NO_ARTICLE, latest):
+            reader.add(view, row)
+        return view
+
+    def _similar(
+        self, queries: Sequence[ListQuery], views: Sequence[Pageview], readers: Sequence[Reader]
+    ) -> list[dict[str, Any]]:
+        ids, version = self._catalogue.ids, self._recommender.switch.version
+        return [
+            {"model_version": version, "items": [{"article_id": ids[row]} for row in rows if row]}
+            for rows in self._engine.sift(queries, views, readers).tolist()
+        ]
+
+    def _history(self, query: HistoryQuery, reader: Reader) -> Answer:
+        reads, ids = np.frombuffer(reader.reads, READ), self._catalogue.ids
+        items = [
+            self._labelled(
+                {
+                    "article_id": ids[row] or None,
+                    "timestamp_ms": ms,
+                    "fraction_read": None if depth < 0 else round(depth, 3),
+                }
+            )
+            for ms, row, depth in reads[::-1][: query.limit].tolist()
+        ]
+        return Answer(
+            orjson.dumps({"user_id": query.user_id, "portal_id": reader.portal_id, "total": len(reads), "items": items})
+        )
+
+    def _labelled(self, item: dict[str, Any]) -> dict[str, Any]:
+        title, url = self._catalogue.labels.get(item["article_id"], (None, None))
+        if title:
+            item["title"] = title
+        if url:
+            item["url"] = url
+        return item
