@@ -79,9 +79,11 @@ def _trainer(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
 
 
 def _monitor(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
-    from streams.monitor import Monitor
+    from streams.monitor import Monitor, MonitorOptions
 
-    Monitor(plan.settings.kafka, plan.lists_from_ms, folder).run(stop)
+    settings = plan.settings
+    options = MonitorOptions(settings.service.strategy, settings.experiment, plan.lists_from_ms)
+    Monitor(settings.kafka, settings.input, options, folder).run(stop)
 
 
 def _web(plan: Plan, folder: Path, name: str, stop: Flag) -> None:

@@ -1,70 +1,77 @@
-"""The monitor: online Recall@10 and MRR@10, from the lists that went out and the pageviews that followed them."""
+"""The monitor: it reads the journal, the lists and the impressions into a tally, and publishes what that shows."""
 
 import time
-from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event as Flag
+from typing import NamedTuple
 
-import numpy as np
-import orjson
-
-from messages.events import Pageview, stable_key
-from messages.recommendations import id_in, recommendation_id
-from ranking.engine import LIST_LENGTH
-from ranking.first_reads import FirstReads
-from ranking.questions import OpenQuestions
+from messages.columns import InputSettings
+from messages.events import Pageview
+from messages.experiments import ExperimentSettings
+from messages.recommendations import Strategy
+from ranking.trial import Trial
 from serving.snapshots import Snapshot
+from streams.impressions import ImpressionFeed
 from streams.journal import JournalReader
 from streams.kafka import KafkaSettings
+from streams.pulse import Pulse
 from streams.reading import KafkaUnavailable, Offsets, Partition, TopicReader, value_of
 from streams.status import Heartbeat, MonitorStatus, StatusBoard
+from streams.tally import SERVED, Arrival, Tally
 
-_MOST_UNCLAIMED_LISTS = 300_000
 _PAUSE_S = 0.25
 _SNAPSHOT_EVERY_S = 60.0
-_NO_LIST = b'{"items": []}'
+_LISTS_PER_ROUND = 20_000
+_BATCHES_PER_ROUND = 24
+
+
+class MonitorOptions(NamedTuple):
+    strategy: Strategy
+    experiment: ExperimentSettings
+    lists_from_ms: int
 
 
 @dataclass
-class _Tally:
-    list_offsets: dict[Partition, int]
-    journal_offset: int
-    unclaimed: dict[str, bytes] = field(default_factory=dict)  # lists by id, until their pageview is reached
-    waiting: deque[tuple[int, Pageview, bool]] = field(default_factory=deque)  # journal offset, view, first read
-    first_reads: FirstReads = field(default_factory=FirstReads)
-    open_questions: OpenQuestions[bytes] = field(default_factory=OpenQuestions)
-    questions: int = 0
-    hits: int = 0
-    reciprocal_ranks: float = 0.0
-    missing_lists: int = 0
+class _State:
+    tally: Tally
+    journal_offset: int = 0
+    list_offsets: dict[Partition, int] = field(default_factory=dict)
+    impression_offsets: dict[Partition, int] = field(default_factory=dict)
+    read_until_ms: int = 0  # the arrival of the journal's last event that was read
 
 
 class Monitor:
     """It reads the pageviews from the journal, where they are already checked and each reader's are in order."""
 
-    def __init__(self, kafka: KafkaSettings, lists_from_ms: int, folder: Path) -> None:
+    def __init__(self, kafka: KafkaSettings, inputs: InputSettings, options: MonitorOptions, folder: Path) -> None:
         self._kafka = kafka
-        self._lists_from_ms = lists_from_ms
         self._snapshot = Snapshot(folder / "tally.pickle")
+        self._state = state = self._snapshot.load() or _State(Tally(*options))
+        self._tally: Tally = state.tally
+        self._tally.strategy = options.strategy
+        if self._tally.trial.experiment != options.experiment:
+            self._tally.trial = Trial(options.experiment)
         self._offsets = Offsets(kafka, kafka.topics.recommendations)
-        self._journal = JournalReader(kafka, 0, lazily=True)
-        self._tally: _Tally = self._snapshot.load() or _Tally(dict.fromkeys(self._offsets.partitions, 0), 0)
-        if any(self._tally.list_offsets.get(at, 0) < start for at, start in self._offsets.starts().items()):
-            self._tally = _Tally(self._offsets.ends(), self._journal.end())  # expired lists are not misses
-        self._journal.seek(self._tally.journal_offset)
-        self._lists = TopicReader(kafka, self._tally.list_offsets, lazily=True)
+        self._journal = JournalReader(kafka, state.journal_offset, lazily=True)
+        positions = {at: state.list_offsets.get(at, 0) for at in self._offsets.partitions}
+        if any(positions[at] < start for at, start in self._offsets.starts().items()):
+            positions, self._tally.lists_from_offset = self._offsets.ends(), self._journal.end()
+        self._lists = TopicReader(kafka, positions, lazily=True)
+        self._impressions = ImpressionFeed(kafka, inputs, state.impression_offsets)
         self._board = StatusBoard(kafka)
+        self._pulse = Pulse(kafka, self._board)
         self._status = MonitorStatus(0, 0, None, None, 0)
 
     def run(self, stop: Flag) -> None:
         saved_s = time.monotonic()
         with Heartbeat(self._kafka, "monitor", lambda: self._status):
             while not stop.is_set():
-                try:
+                is_behind = False
+                with suppress(KafkaUnavailable):
                     is_behind = self._advance()
-                except KafkaUnavailable:
-                    is_behind = False
+                    self._pulse.beat(self._tally)
                 if time.monotonic() - saved_s > _SNAPSHOT_EVERY_S:
                     self._save()
                     saved_s = time.monotonic()
@@ -73,65 +80,50 @@ class Monitor:
 
     def _advance(self) -> bool:
         """Returns whether there is more to do at once."""
-        tally = self._tally
+        began_ms, journal_end = time.time_ns() // 1_000_000, self._journal.end()
+        final_before, list_count = self._read_lists()
+        batches = 0
+        while self._tally.claim(final_before) and batches < _BATCHES_PER_ROUND and self._read_pageviews():
+            batches += 1
+        offset = self._state.journal_offset
+        reached = self._tally.next_waiting() or Arrival(
+            offset, began_ms if offset >= journal_end else self._state.read_until_ms
+        )
+        for impression in self._impressions.until(reached.wall_ms):
+            self._tally.trial.show(impression)
+        self._tally.trial.end_visits(self._tally.now_ms)
+        scores, missing = self._tally.timeline.overall(), self._tally.missing_lists
+        self._status = MonitorStatus(
+            reached.offset, scores.questions, scores.recall[SERVED], scores.mrr[SERVED], missing
+        )
+        return batches == _BATCHES_PER_ROUND or list_count == _LISTS_PER_ROUND
+
+    def _read_lists(self) -> tuple[int, int]:
+        """Returns the journal offset before which no more lists will come, and how many were read."""
         # In this order: every list that the workers have vouched for then lies before these ends.
         self._board.refresh()
         answered = min((worker.offset for worker in self._board.owners()), default=0)
         ends = self._offsets.ends()
-        messages = self._lists.read(0, most=20_000)
-        for message in messages:
-            tally.unclaimed.setdefault(id_in(value_of(message)), value_of(message))  # the first copy counts
-        final_before = answered if self._lists.has_reached(ends) else 0
-        progressed = False
-        while self._claim_lists(final_before) and self._read_pageviews():
-            progressed = True
-        if len(tally.unclaimed) > _MOST_UNCLAIMED_LISTS:
-            tally.unclaimed = dict(list(tally.unclaimed.items())[-_MOST_UNCLAIMED_LISTS // 2 :])
-        self._report()
-        return progressed and len(messages) > 1000
+        messages = self._lists.read(0, most=_LISTS_PER_ROUND)
+        self._tally.add_lists([(value_of(message), message.timestamp()[1]) for message in messages])
+        return answered if self._lists.has_reached(ends) else 0, len(messages)
 
     def _read_pageviews(self) -> bool:
         entries = self._journal.read(0)
-        views = [(entry.offset, event) for entry in entries for event in entry.events if type(event) is Pageview]
-        readers = np.array([stable_key(view.user_id) for _, view in views], np.int64)
-        articles = np.array([stable_key(view.article_id) for _, view in views], np.int64)
-        first_reads = self._tally.first_reads.note(readers, articles).tolist()
-        self._tally.waiting.extend((*view, first) for view, first in zip(views, first_reads, strict=True))
+        found = [
+            (event, entry.offset, arrival_ms)
+            for entry in entries
+            for event, arrival_ms in zip(entry.events, entry.arrivals_ms(), strict=True)
+            if type(event) is Pageview
+        ]
+        if found:
+            self._tally.add_pageviews(*zip(*found, strict=True))
         if entries:
-            self._tally.journal_offset = entries[-1].offset + 1
+            self._state.journal_offset = entries[-1].offset + 1
+            self._state.read_until_ms = entries[-1].message.timestamp()[1]
         return bool(entries)
 
-    def _claim_lists(self, final_before: int) -> bool:
-        """Takes the waiting pageviews in order. Returns False at one whose list may still come."""
-        tally = self._tally
-        while tally.waiting:
-            offset, view, first_read = tally.waiting[0]
-            guess = None
-            if view.timestamp_ms >= self._lists_from_ms:
-                guess = tally.unclaimed.pop(recommendation_id(view), None)
-                if guess is None:
-                    if offset >= final_before:
-                        return False
-                    guess = _NO_LIST
-                    tally.missing_lists += first_read  # a repeat may have shared the list of its first copy
-            tally.waiting.popleft()
-            if earlier := tally.open_questions.advance(view, first_read, guess):
-                self._mark(earlier, view.article_id)
-        return True
-
-    def _mark(self, message: bytes, read_next: str) -> None:
-        listed = [item["article_id"] for item in orjson.loads(message)["items"][:LIST_LENGTH]]
-        self._tally.questions += 1
-        if read_next in listed:
-            self._tally.hits += 1
-            self._tally.reciprocal_ranks += 1 / (listed.index(read_next) + 1)
-
-    def _report(self) -> None:
-        tally, count = self._tally, self._tally.questions
-        recall, mrr = (round(total / count, 4) if count else None for total in (tally.hits, tally.reciprocal_ranks))
-        offset = tally.waiting[0][0] if tally.waiting else tally.journal_offset
-        self._status = MonitorStatus(offset, count, recall, mrr, tally.missing_lists)
-
     def _save(self) -> None:
-        self._tally.list_offsets = self._lists.positions()
-        self._snapshot.save(self._tally)
+        self._state.list_offsets = self._lists.positions()
+        self._state.impression_offsets = self._impressions.positions
+        self._snapshot.save(self._state)

@@ -16,6 +16,8 @@ from streams.reading import Offsets, TopicReader
 log = logging.getLogger(__name__)
 
 FRESH_MS = 5000
+FIGURES_KEY = b"figures"  # the monitor's series: far larger than a status, so only decoded on demand
+_SKIP_AHEAD_AFTER_MS = 300_000
 _LOOK_EVERY_S = 0.05
 _SOONEST_REPEAT_S = 0.2
 _LATEST_REPEAT_S = 1.0
@@ -116,14 +118,22 @@ class StatusBoard:
         self._own = Offsets(kafka, kafka.topics.status, timeout_s=timeout_s)
         self._reader = TopicReader(kafka, self._own.since(time.time_ns() // 1_000_000 - FRESH_MS))
         self._latest: dict[bytes, tuple[int, Status]] = {}
+        self._refreshed_ms = time.time_ns() // 1_000_000
+        self.figures_json: bytes | None = None
 
     def refresh(self) -> None:
+        now_ms = time.time_ns() // 1_000_000
+        if now_ms - self._refreshed_ms > _SKIP_AHEAD_AFTER_MS:
+            self._reader.seek(self._own.since(now_ms - FRESH_MS))
+        self._refreshed_ms = now_ms
         ends = self._own.ends()
         while not self._reader.has_reached(ends):
             for message in self._reader.read(0.1):
                 name, value = message.key() or b"", message.value()
                 self._latest.pop(name, None)
-                if value:
+                if name == FIGURES_KEY:
+                    self.figures_json = value
+                elif value:
                     self._latest[name] = message.timestamp()[1], _decode(value)
 
     def all(self, kind: type[_Kind]) -> list[_Kind]:
