@@ -14,6 +14,7 @@ from messages.errors import UserError
 from nextread.commands.backtest import backtest
 from nextread.commands.demo import demo
 from nextread.commands.evaluate import evaluate
+from nextread.commands.experiments import experiments
 from nextread.commands.inspect import inspect
 from nextread.commands.models import models
 from nextread.commands.replay import replay
@@ -27,7 +28,7 @@ from nextread.settings import FILE_VARIABLE
 from nextread.terminal import ConsoleHandler, console
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo, run, status, replay, tail, simulate, backtest, train, evaluate, models, inspect):
+for command in (demo, run, status, experiments, replay, tail, simulate, backtest, train, evaluate, models, inspect):
     app.command()(command)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import orjson
 
@@ -18,7 +18,7 @@ def evenly_chunked(chunks: Iterable[Sequence[Event]]) -> Iterator[list[Event]]:
     return iter(lambda: list(islice(events, 16 * BATCH_SIZE)), [])
 
 
-def backtest(chunks: Iterable[Sequence[Event]], learner: Learner, from_ms: int, out: BinaryIO | None) -> dict[str, Any]:
+def backtest(chunks: Iterable[Sequence[Event]], learner: Learner, from_ms: int, out: BinaryIO | None) -> Scoreboard:
     """Writes the lists for pageviews from `from_ms` on, and returns every strategy's figures for them."""
     recommender = learner.recommender
     scoreboard = Scoreboard(recommender.engine.catalogue, from_ms)
@@ -31,4 +31,4 @@ def backtest(chunks: Iterable[Sequence[Event]], learner: Learner, from_ms: int, 
                     for message in recommender.lists(scored)
                     if message["timestamp_ms"] >= from_ms
                 )
-    return scoreboard.report()
+    return scoreboard

@@ -9,13 +9,15 @@ from ranking.arrays import Bools, Rows, grown
 from ranking.catalogue import Catalogue
 from ranking.clock import HOUR_MS
 from ranking.engine import LIST_LENGTH
-from ranking.metrics import MISS, estimate, gains
+from ranking.metrics import estimate, gains
 from ranking.questions import OpenQuestions
 from ranking.strategies import STRATEGIES, rank
+from ranking.timeline import Timeline
 from serving.recommender import Scored, chosen_articles
 
 GROUPS = ("all", "new_readers", "articles_under_an_hour", "articles_under_five_clicks")
 _FEW_CLICKS = 5
+_DAYS_CHARTED = 1000
 
 
 class _Guess(NamedTuple):
@@ -25,6 +27,7 @@ class _Guess(NamedTuple):
 
 class Scoreboard:
     def __init__(self, catalogue: Catalogue, from_ms: int) -> None:
+        self.timeline = Timeline(STRATEGIES, _DAYS_CHARTED)
         self._catalogue = catalogue
         self._from_ms = from_ms
         self._questions: OpenQuestions[_Guess] = OpenQuestions()
@@ -47,18 +50,17 @@ class Scoreboard:
         self._listed[lists[counts], np.arange(len(STRATEGIES))[:, None]] = True
         is_new_reader = (asks["end"] - asks["start"] == 1).tolist()
         born_ms = self._catalogue.facts["born_ms"][rows].tolist()
-        facts, guesses, answers = [], [], []
+        facts, guesses, answering = [], [], []
         for i, view in enumerate(candidates.pageviews):
             guess = _Guess(lists[i], is_new_reader[i]) if counts[i] else None
             if earlier := self._questions.advance(view, bool(candidates.first_read[i]), guess):
                 is_young, is_unread = view.timestamp_ms - born_ms[i] < HOUR_MS, self._clicks[rows[i]] < _FEW_CLICKS
                 facts.append((stable_key(view.user_id), True, earlier.is_new_reader, is_young, is_unread))
                 guesses.append(earlier.lists)
-                answers.append(rows[i])
+                answering.append(i)
             self._clicks[rows[i]] += 1
         if facts:
-            hits = np.stack(guesses) == np.array(answers)[:, None, None]
-            ranks = np.where(hits.any(axis=2), hits.argmax(axis=2) + 1, MISS)
+            ranks = self.timeline.add(asks["now_ms"][answering], np.stack(guesses), np.array(rows)[answering])
             self._answers.append(np.column_stack([np.array(facts, np.int64), ranks]))
 
     def report(self) -> dict[str, Any]:

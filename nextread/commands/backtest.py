@@ -17,7 +17,7 @@ from nextread.commands.log_options import (
     with_input_options,
 )
 from nextread.commands.results import counted, fetch_encoder_for, output_file, print_table, training_bar
-from nextread.commands.service_options import FromOption, OutOption, StrategyOption
+from nextread.commands.service_options import FromOption, OutOption, ReportOption, StrategyOption
 from nextread.runtime import import_tensorflow
 from nextread.settings import load_settings
 from nextread.terminal import progress_bars
@@ -30,6 +30,7 @@ def backtest(
     articles: ArticlesOption,
     start: FromOption = None,
     out: OutOption = None,
+    report_path: ReportOption = None,
     strategy: StrategyOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -39,9 +40,11 @@ def backtest(
     from_ms = parse_time(start, inputs.timezone) if start else 0
     began_s = time.monotonic()
 
-    with output_file(out) as file, read_log(pageviews, articles, inputs) as log:
+    with output_file(out) as file, output_file(report_path) as page, read_log(pageviews, articles, inputs) as log:
         fetch_encoder_for(log, settings.training.text)
         import_tensorflow()
+        from nextread.dashboard.page import Report, report_page
+        from nextread.dashboard.stats import model_versions
         from replay.backtest import backtest as run_backtest
         from serving.versions import ModelFolder
         from training.fitting import use_threads
@@ -50,9 +53,14 @@ def backtest(
         use_threads()
         with tempfile.TemporaryDirectory(prefix="nextread-") as folder, progress_bars() as bars:
             chunks = counted(log.events(), bars, "Backtesting", log.pageview_count + log.article_count)
-            learner = Learner(settings.training, strategy, ModelFolder(Path(folder)), training_bar(bars))
-            strategies = run_backtest(chunks, learner, from_ms, file)
+            models = ModelFolder(Path(folder))
+            learner = Learner(settings.training, strategy, models, training_bar(bars))
+            scoreboard = run_backtest(chunks, learner, from_ms, file)
+            if page:
+                quality = scoreboard.timeline.quality()
+                page.write(report_page(Report(f"Backtest of {strategy}", strategy, quality, model_versions(models))))
 
+    strategies = scoreboard.report()
     print_counts(log.counts)
     if not as_json:
         _print_comparison(strategies)

@@ -1,5 +1,8 @@
 """`nextread simulate`"""
 
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 from messages.columns import InputSettings
 from messages.errors import UserError
 from messages.times import parse_time
@@ -17,6 +20,7 @@ from nextread.commands.service_options import (
     FromOption,
     ModelDirOption,
     OutOption,
+    ReportOption,
     StrategyOption,
     TfServingOption,
     WorkersOption,
@@ -24,6 +28,9 @@ from nextread.commands.service_options import (
 )
 from nextread.settings import ServiceSettings, load_settings
 from nextread.terminal import console, progress_bars
+
+if TYPE_CHECKING:
+    from nextread.service import Service
 
 
 @with_input_options
@@ -33,6 +40,7 @@ def simulate(
     articles: ArticlesOption,
     start: FromOption = None,
     out: OutOption = None,
+    report_path: ReportOption = None,
     strategy: StrategyOption = None,
     workers: WorkersOption = None,
     tf_serving: TfServingOption = None,
@@ -53,7 +61,7 @@ def simulate(
     own = with_options(own, strategy=strategy, workers=workers, tf_serving=tf_serving, model_dir=model_dir)
     from_ms = parse_time(start, inputs.timezone) if start else 0
 
-    with output_file(out) as file, read_log(pageviews, articles, inputs) as log:
+    with output_file(out) as file, output_file(report_path) as page, read_log(pageviews, articles, inputs) as log:
         fetch_encoder_for(log, settings.training.text)
         console.print("Starting Kafka, Milvus and the workers")
         with scratch_service(settings, own, from_ms) as service, progress_bars() as bars:
@@ -62,6 +70,8 @@ def simulate(
             for _ in simulation.replay(log.events()):
                 pass
             report = {"strategy": own.strategy, **simulation.report()}
+            if page:
+                page.write(_charts(service, report["questions"]))
             kafka = service.settings.kafka
             for messages in read_to_end(kafka, kafka.topics.recommendations) if file else ():
                 assert file is not None
@@ -73,3 +83,21 @@ def simulate(
     else:
         rows = ([name.replace("_", " "), "none" if value is None else str(value)] for name, value in report.items())
         print_table("Simulation", ["", ""], rows)
+
+
+def _charts(service: "Service", questions: int) -> bytes:
+    from nextread.dashboard.page import Report, report_page
+    from nextread.dashboard.stats import model_versions
+    from serving.versions import ModelFolder
+    from streams.figures import latest_figures
+    from streams.tally import SERVED
+
+    # The monitor publishes its series less often than its totals.
+    service.wait_until(
+        lambda board: (seen := latest_figures(board)) is not None and seen.quality.overall.questions >= questions
+    )
+    figures = latest_figures(service.board)
+    assert figures is not None
+    settings = service.settings.service
+    models = model_versions(ModelFolder(Path(settings.model_dir)))
+    return report_page(Report(f"Simulation of {settings.strategy}", SERVED, figures.quality, models, figures.traffic))

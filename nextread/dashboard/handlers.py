@@ -1,0 +1,67 @@
+"""The dashboard's routes. Whoever mounts them decides who may call them."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import msgspec
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from messages.errors import UserError
+from nextread.dashboard.page import ASSETS, LIVE_POLICY, asset_path, live_page
+from nextread.dashboard.prometheus import exposition
+from nextread.dashboard.stats import Stats, StatsSource
+from serving.versions import ModelFolder
+from streams.kafka import KafkaSettings
+
+_HEADERS = {"X-Content-Type-Options": "nosniff", "Referrer-Policy": "no-referrer", "Cache-Control": "no-cache"}
+
+
+def routes(kafka: KafkaSettings, models: Path) -> list[web.AbstractRouteDef]:
+    source, html = StatsSource(kafka, ModelFolder(models)), live_page()
+    assets = {name: asset_path(name) for name in ASSETS}
+    thread = ThreadPoolExecutor(1)  # its own: while Kafka is away, the waits must not use up the loop's threads
+
+    async def current() -> Stats:
+        try:
+            return await asyncio.get_running_loop().run_in_executor(thread, source.read)
+        except UserError as error:
+            raise _unavailable(str(error)) from error
+
+    async def page(_: web.Request) -> web.StreamResponse:
+        headers = _HEADERS | {"Content-Security-Policy": LIVE_POLICY}
+        return web.Response(text=html, content_type="text/html", headers=headers)
+
+    async def asset(request: web.Request) -> web.StreamResponse:
+        if request.match_info["name"] not in assets:
+            raise web.HTTPNotFound
+        return web.FileResponse(assets[request.match_info["name"]], headers=_HEADERS)
+
+    async def stats(_: web.Request) -> web.StreamResponse:
+        return _json(await current())
+
+    async def experiments(_: web.Request) -> web.StreamResponse:
+        if not (figures := (await current()).figures):
+            raise _unavailable("The monitor has not reported yet")
+        return _json(figures.experiment)
+
+    async def metrics(_: web.Request) -> web.StreamResponse:
+        return web.Response(body=exposition(await current()), headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    return [
+        web.get("/", page),
+        web.get("/dashboard/{name}", asset),
+        web.get("/metrics", metrics),
+        web.get("/v1/stats", stats),
+        web.get("/v1/experiments", experiments),
+    ]
+
+
+def _json(value: msgspec.Struct) -> web.Response:
+    return web.Response(body=msgspec.json.encode(value), content_type="application/json", headers=_HEADERS)
+
+
+def _unavailable(reason: str) -> web.HTTPException:
+    body = msgspec.json.encode({"error": reason}).decode()
+    return web.HTTPServiceUnavailable(text=body, content_type="application/json")

@@ -1,0 +1,63 @@
+// Trending articles, and one reader's history beside their list.
+"use strict";
+
+const READS_SHOWN = 10;
+
+async function getJson(path) {
+  const response = await fetch(path, { signal: AbortSignal.timeout(15000) });
+  if (response.ok) return response.json();
+  const body = await response.json().catch(() => ({}));
+  throw new Error(body.error ?? `${response.status} ${response.statusText}`);
+}
+
+function headline({ article_id, title, url }) {
+  const text = title || article_id;
+  const isWebAddress = /^https?:\/\//i.test(url ?? "");
+  return isWebAddress ? element("a", { href: url, target: "_blank", rel: "noreferrer" }, text) : text;
+}
+
+function articleList(items, noteOf, emptyText) {
+  const entry = (item) => element("li", {}, headline(item), small(noteOf(item)));
+  return items.length ? element("ol", {}, ...items.map(entry)) : empty(emptyText);
+}
+
+function reasonOf(item) {
+  return item.reason ?? "";
+}
+
+async function showTrending() {
+  try {
+    const { items } = await getJson("v1/trending");
+    fill("trending", articleList(items, () => "", "Nothing is being read yet."));
+  } catch (error) {
+    fill("trending", empty(error.message));
+  }
+}
+
+let latestLookUp = 0;
+
+async function showReader(userId) {
+  const lookUp = ++latestLookUp;
+  const base = `v1/users/${encodeURIComponent(userId)}`;
+  const column = (heading, list) => element("div", {}, element("h4", {}, heading), list);
+  let view;
+  try {
+    const [history, list] = await Promise.all([getJson(`${base}/history`), getJson(`${base}/recommendations?preview=true`)]);
+    const reads = history.items.toSorted((a, b) => b.timestamp_ms - a.timestamp_ms).slice(0, READS_SHOWN);
+    const source = [list.strategy, list.group && `group ${list.group}`].filter(Boolean).join(", ");
+    view = element(
+      "div",
+      { className: "pair" },
+      column("Has read, latest first", articleList(reads, (read) => moment(read.timestamp_ms), "Nothing: a new reader.")),
+      column(`Should read next (${source})`, articleList(list.items, (item) => reasonOf(item, history.items), "No article to offer.")),
+    );
+  } catch (error) {
+    view = empty(error.message);
+  }
+  if (lookUp === latestLookUp) fill("reader-view", view);
+}
+
+byId("explorer").addEventListener("submit", (event) => {
+  event.preventDefault();
+  showReader(byId("reader").value);
+});
