@@ -62,6 +62,7 @@ class Worker:
         for articles in self._journal.expired_articles(self._folded, Parser(inputs)):
             self._recommender.score(articles, lambda _: None)
         self._recommender.warm_up()
+        log.info("Starting from the signals at journal offset %d", self._folded)
         self._output = Producer(kafka, linger_ms=1)
         self._host = AgentHost(make_app(kafka, "workers", folder))
         self._histories = HistoryTable(self._host.app, kafka, engine.catalogue)

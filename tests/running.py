@@ -1,0 +1,112 @@
+"""`nextread run` as users start it, and plain Kafka clients beside it."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import msgspec
+import psutil
+
+from messages.errors import UserError
+from nextread.local.folder import DataFolder
+from streams.kafka import KafkaSettings
+from streams.reading import KafkaUnavailable, read_to_end
+from streams.status import StatusBoard
+
+NEXTREAD = [sys.executable, "-P", "-m", "nextread"]
+
+
+def nextread(*arguments, env=None, **options):
+    return subprocess.run(
+        [*NEXTREAD, *map(str, arguments)], capture_output=True, text=True, env=os.environ | (env or {}), **options
+    )
+
+
+def eventually(condition, what, timeout_s=120):
+    """The limit only ends a test that would otherwise hang."""
+    deadline_s = time.monotonic() + timeout_s
+    while True:
+        with suppress(UserError, KafkaUnavailable):
+            if result := condition():
+                return result
+        assert time.monotonic() < deadline_s, f"gave up waiting for {what}"
+        time.sleep(0.1)
+
+
+def messages_of(kafka, topic):
+    return [json.loads(message.value()) for batch in read_to_end(kafka, topic) for message in batch]
+
+
+class Running:
+    def __init__(self, folder, *options, env=None):
+        self.folder = folder
+        self._command = [*NEXTREAD, "run", "--data-dir", str(folder), *map(str, options)]
+        self._env = os.environ | (env or {})
+        self._board = None
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, kind, *_):
+        self.stop()
+        for log in sorted((self.folder / "logs").glob("*.log")) if kind else ():
+            print(f"--- {log}\n{log.read_text()[-3000:]}")
+
+    def start(self):
+        self.process = subprocess.Popen(self._command, env=self._env)
+        self.kafka = msgspec.convert(eventually(self._endpoints, "the service to start")["kafka"], KafkaSettings)
+        self._board = None
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        return self.process.wait(120)
+
+    def pids(self):
+        return self._endpoints()["pids"]
+
+    def milvus(self):
+        return self._endpoints()["service"]["milvus"]
+
+    def kill(self, name):
+        with suppress(ProcessLookupError):
+            os.kill(self.pids()[name], signal.SIGKILL)
+
+    def kill_everything(self):
+        children = psutil.Process(self.process.pid).children(recursive=True)
+        self.stop(signal.SIGKILL)
+        for child in children:
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
+        eventually(lambda: not any(map(is_alive, children)), "the processes to die")
+
+    def summary(self):
+        self._board = self._board or StatusBoard(self.kafka, timeout_s=2)
+        return self._board.summary()
+
+    def settle(self, workers=None):
+        """Waits until everything that Kafka holds has been handled."""
+
+        def is_settled():
+            assert self.process.poll() is None, "the service has ended"
+            summary = self.summary()
+            return summary.ready and summary.lag == 0 and workers in (None, summary.workers) and summary
+
+        return eventually(is_settled, "the lag to reach 0")
+
+    def lists(self):
+        return messages_of(self.kafka, self.kafka.topics.recommendations)
+
+    def _endpoints(self):
+        assert self.process.poll() is None, "the service has ended"
+        return DataFolder(self.folder).read_endpoints()
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
