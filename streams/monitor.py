@@ -8,7 +8,7 @@ from threading import Event as Flag
 from typing import NamedTuple
 
 from messages.columns import InputSettings
-from messages.events import Pageview
+from messages.events import Forget, Pageview
 from messages.experiments import ExperimentSettings
 from messages.recommendations import Strategy
 from ranking.trial import Trial
@@ -39,6 +39,7 @@ class _State:
     journal_offset: int = 0
     list_offsets: dict[Partition, int] = field(default_factory=dict)
     impression_offsets: dict[Partition, int] = field(default_factory=dict)
+    deletions: list[tuple[int, str]] = field(default_factory=list)  # journal offset and reader, until reached
     read_until_ms: int = 0  # the arrival of the journal's last event that was read
 
 
@@ -91,6 +92,7 @@ class Monitor:
         )
         for impression in self._impressions.until(reached.wall_ms):
             self._tally.trial.show(impression)
+        self._forget_readers(reached.offset)
         self._tally.trial.end_visits(self._tally.now_ms)
         scores, missing = self._tally.timeline.overall(), self._tally.missing_lists
         self._status = MonitorStatus(
@@ -118,10 +120,19 @@ class Monitor:
         ]
         if found:
             self._tally.add_pageviews(*zip(*found, strict=True))
+        self._state.deletions += [
+            (entry.offset, event.user_id) for entry in entries for event in entry.events if type(event) is Forget
+        ]
         if entries:
             self._state.journal_offset = entries[-1].offset + 1
             self._state.read_until_ms = entries[-1].message.timestamp()[1]
         return bool(entries)
+
+    def _forget_readers(self, before_offset: int) -> None:
+        """Only once the pageviews and impressions before the request are in, or they would bring the reader back."""
+        deletions = self._state.deletions
+        while deletions and deletions[0][0] < before_offset:
+            self._tally.forget(deletions.pop(0)[1])
 
     def _save(self) -> None:
         self._state.list_offsets = self._lists.positions()

@@ -12,10 +12,11 @@ from messages.errors import UserError
 from nextread.dashboard.page import ASSETS, LIVE_POLICY, asset_path, live_page
 from nextread.dashboard.prometheus import exposition
 from nextread.dashboard.stats import Stats, StatsSource
+from nextread.web.replies import reply, unavailable
 from serving.versions import ModelFolder
 from streams.kafka import KafkaSettings
 
-_HEADERS = {"X-Content-Type-Options": "nosniff", "Referrer-Policy": "no-referrer", "Cache-Control": "no-cache"}
+_HEADERS = {"Referrer-Policy": "no-referrer", "Cache-Control": "no-cache"}
 
 
 def routes(kafka: KafkaSettings, models: Path) -> list[web.AbstractRouteDef]:
@@ -27,7 +28,7 @@ def routes(kafka: KafkaSettings, models: Path) -> list[web.AbstractRouteDef]:
         try:
             return await asyncio.get_running_loop().run_in_executor(thread, source.read)
         except UserError as error:
-            raise _unavailable(str(error)) from error
+            raise unavailable(str(error)) from error
 
     async def page(_: web.Request) -> web.StreamResponse:
         headers = _HEADERS | {"Content-Security-Policy": LIVE_POLICY}
@@ -39,14 +40,17 @@ def routes(kafka: KafkaSettings, models: Path) -> list[web.AbstractRouteDef]:
         return web.FileResponse(assets[request.match_info["name"]], headers=_HEADERS)
 
     async def stats(_: web.Request) -> web.StreamResponse:
-        return _json(await current())
+        """The figures that the dashboard shows."""
+        return reply(msgspec.json.encode(await current()))
 
     async def experiments(_: web.Request) -> web.StreamResponse:
+        """The A/B report."""
         if not (figures := (await current()).figures):
-            raise _unavailable("The monitor has not reported yet")
-        return _json(figures.experiment)
+            raise unavailable("The monitor has not reported yet")
+        return reply(msgspec.json.encode(figures.experiment))
 
     async def metrics(_: web.Request) -> web.StreamResponse:
+        """The same figures for Prometheus."""
         return web.Response(body=exposition(await current()), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     return [
@@ -56,12 +60,3 @@ def routes(kafka: KafkaSettings, models: Path) -> list[web.AbstractRouteDef]:
         web.get("/v1/stats", stats),
         web.get("/v1/experiments", experiments),
     ]
-
-
-def _json(value: msgspec.Struct) -> web.Response:
-    return web.Response(body=msgspec.json.encode(value), content_type="application/json", headers=_HEADERS)
-
-
-def _unavailable(reason: str) -> web.HTTPException:
-    body = msgspec.json.encode({"error": reason}).decode()
-    return web.HTTPServiceUnavailable(text=body, content_type="application/json")

@@ -2,12 +2,14 @@
 
 import asyncio
 import logging
+from pathlib import Path
 from threading import Event as Flag
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from messages.errors import UserError
+from nextread import dashboard
 from nextread.settings import Settings
 from nextread.web.access import Access
 from nextread.web.backend import BACKEND, Backend
@@ -31,6 +33,7 @@ def make_app(settings: Settings) -> web.Application:
     app[BACKEND] = Backend(settings)
     for module in (events, lists, readers, health):
         app.add_routes(module.routes)
+    app.add_routes(dashboard.routes(settings.kafka, Path(settings.service.model_dir)))
     return app
 
 

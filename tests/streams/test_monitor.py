@@ -8,15 +8,16 @@ from threading import Thread
 import orjson
 
 from messages.columns import InputSettings
-from messages.events import Pageview
+from messages.events import Forget, Pageview
 from messages.experiments import ExperimentSettings, Group
 from messages.parsing import to_json
 from messages.recommendations import recommendation
 from streams.figures import latest_figures
 from streams.intake import Intake
+from streams.journal import JournalReader
 from streams.kafka import Producer
 from streams.monitor import Monitor, MonitorOptions
-from streams.status import StatusBoard
+from streams.status import MonitorStatus, StatusBoard
 
 START = 1_700_000_000_000
 OPTIONS = MonitorOptions("fused", ExperimentSettings("ab", (Group("a", "fused"), Group("b", "popular"))), 0)
@@ -45,22 +46,23 @@ def figures_once(board, condition):
 
 def test_the_figures_follow_the_topics_and_go_on_after_a_restart(kafka, tmp_path):
     producer, topics, board = Producer(kafka), kafka.topics, StatusBoard(kafka)
+    journal = JournalReader(kafka, 0)
 
     def read(article, minute, listed, clicked_in=None):
-        view = Pageview("reader", article, START + minute * 60_000, recommendation_id=clicked_in)
+        view = Pageview("secret", article, START + minute * 60_000, recommendation_id=clicked_in)
         arrived_ms = time.time_ns() // 1_000_000 - 1000
         message = orjson.dumps(recommendation(view, "fused", 1, [{"article_id": name} for name in listed]))
-        producer.send(topics.pageviews, to_json(view), "reader", timestamp=arrived_ms)
-        producer.send(topics.recommendations, message, "reader", timestamp=arrived_ms + 40)
+        producer.send(topics.pageviews, to_json(view), "secret", timestamp=arrived_ms)
+        producer.send(topics.recommendations, message, "secret", timestamp=arrived_ms + 40)
         producer.flush()
 
     def show(list_id):
-        fields = {"recommendation_id": list_id, "user_id": "reader", "timestamp_ms": START, "group": "b"}
+        fields = {"recommendation_id": list_id, "user_id": "secret", "timestamp_ms": START, "group": "b"}
         producer.send(topics.impressions, orjson.dumps(fields))
 
     show("first")
     show("first")
-    producer.send(topics.impressions, b'{"user_id": "reader"}')
+    producer.send(topics.impressions, b'{"user_id": "secret"}')
     read("a", 0, "xb")
     read("b", 1, "c", clicked_in="first")
     with running(Intake(kafka, InputSettings())):
@@ -72,9 +74,16 @@ def test_the_figures_follow_the_topics_and_go_on_after_a_restart(kafka, tmp_path
         show("second")
         read("c", 2, "x")
         read("d", 90, "x")
+        assert b"secret" in (tmp_path / "tally.pickle").read_bytes()
         with running(Monitor(kafka, InputSettings(), OPTIONS, tmp_path)):
             figures = figures_once(board, lambda f: f.event_ms == START + 90 * 60_000)
+            offset = journal.end()
+            producer.send(topics.deletions, to_json(Forget("secret")), "secret")
+            producer.flush()
+            figures_once(board, lambda _: board.one(MonitorStatus).offset > offset)
+        assert b"secret" not in (tmp_path / "tally.pickle").read_bytes()
     board.close()
+    journal.close()
     assert (figures.quality.overall.questions, figures.quality.overall.mrr["served"]) == (2, 0.75)
     assert (figures.traffic.latency_sum_ms, figures.dead_letters) == (4 * 40, 1)
     group = figures.experiment.overall.groups[1]

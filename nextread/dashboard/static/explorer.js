@@ -11,7 +11,7 @@ async function getJson(path) {
 }
 
 function headline({ article_id, title, url }) {
-  const text = title || article_id;
+  const text = title || article_id || "An article that is no longer known";
   const isWebAddress = /^https?:\/\//i.test(url ?? "");
   return isWebAddress ? element("a", { href: url, target: "_blank", rel: "noreferrer" }, text) : text;
 }
@@ -42,13 +42,12 @@ async function showReader(userId) {
   const column = (heading, list) => element("div", {}, element("h4", {}, heading), list);
   let view;
   try {
-    const [history, list] = await Promise.all([getJson(`${base}/history`), getJson(`${base}/recommendations?preview=true`)]);
-    const reads = history.items.toSorted((a, b) => b.timestamp_ms - a.timestamp_ms).slice(0, READS_SHOWN);
+    const [history, list] = await Promise.all([getJson(`${base}/history?limit=${READS_SHOWN}`), getJson(`${base}/recommendations?preview=true`)]);
     const source = [list.strategy, list.group && `group ${list.group}`].filter(Boolean).join(", ");
     view = element(
       "div",
       { className: "pair" },
-      column("Has read, latest first", articleList(reads, (read) => moment(read.timestamp_ms), "Nothing: a new reader.")),
+      column(`Has read, latest first (${count(history.total)} in all)`, articleList(history.items, (read) => moment(read.timestamp_ms), "Nothing: a new reader.")),
       column(`Should read next (${source})`, articleList(list.items, (item) => reasonOf(item, history.items), "No article to offer.")),
     );
   } catch (error) {

@@ -5,8 +5,6 @@ const report = JSON.parse(byId("report").textContent);
 document.querySelectorAll("[data-live]").forEach((node) => node.remove());
 document.title = `nextread: ${report.title}`;
 fill("state", report.title);
-const times = report.quality.times_ms;
-if (times.length) fill("subtitle", `${moment(times[0])} to ${moment(times.at(-1))} UTC`);
 showTiles(qualityTiles(report.quality.overall, report.strategy));
 showQuality(report.quality);
 if (report.traffic) showTraffic(report.traffic);
