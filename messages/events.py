@@ -1,5 +1,7 @@
 """Everything that can happen, as validated values. Ids are exact strings and times are UTC milliseconds."""
 
+from typing import Literal
+
 import msgspec
 import xxhash
 
@@ -52,7 +54,29 @@ class Forget(_Event, frozen=True):
     request_id: str | None = None
 
 
-Event = Pageview | Article | Withdrawal | ModelLive | Forget
+Action = Literal["block", "pin", "boost"]
+
+
+class Rule(_Event, frozen=True):
+    """An editor's rule, for one article or one category. It replaces the one with the same id."""
+
+    rule_id: str
+    action: Action
+    article_id: str | None = None
+    category: str | None = None
+    publisher_id: str | None = None
+    portal_id: str | None = None
+    starts_at_ms: int | None = None
+    ends_at_ms: int | None = None
+    position: int | None = None
+    factor: float | None = None
+
+
+class RuleRemoval(_Event, frozen=True):
+    rule_id: str
+
+
+Event = Pageview | Article | Withdrawal | ModelLive | Forget | Rule | RuleRemoval
 
 
 def stable_key(text: str) -> int:

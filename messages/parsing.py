@@ -2,17 +2,28 @@
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args
 
 import msgspec
 import orjson
 
 from messages.columns import ARTICLE_FIELDS, PAGEVIEW_FIELDS, Columns, InputSettings
 from messages.dead_letters import dead_letter
-from messages.events import Article, Forget, Pageview, Withdrawal
+from messages.events import Action, Article, Forget, Pageview, Rule, RuleRemoval, Withdrawal
 from messages.experiments import Impression
+from messages.rules import check_rule
 from messages.times import TimeReader
-from messages.values import MAX_ENGAGED_S, MAX_ID_LENGTH, Rejected, to_flag, to_fraction, to_id, to_seconds, to_text
+from messages.values import (
+    MAX_ENGAGED_S,
+    MAX_ID_LENGTH,
+    Rejected,
+    to_flag,
+    to_fraction,
+    to_id,
+    to_number,
+    to_seconds,
+    to_text,
+)
 
 __all__ = ["InputSettings", "Parser", "Rejected", "dead_letter", "to_json"]
 
@@ -48,7 +59,7 @@ _encode = msgspec.json.Encoder().encode
 _astuple = msgspec.structs.astuple
 
 
-def to_json(event: Pageview | Article | Forget) -> bytes:
+def to_json(event: Pageview | Article | Forget | Rule) -> bytes:
     tagged = _encode(event)
     # The tag is always the first field, and a class name has no comma.
     return b"{" + tagged[tagged.index(b",") + 1 :]
@@ -183,6 +194,39 @@ class Parser:
     def deletion(self, raw: bytes | None) -> Forget:
         message = _Fields(decode_object(raw), _own_names)
         return Forget(message.required("user_id", to_id), message.optional("request_id", to_id))
+
+    def rule(self, key: bytes | None, raw: bytes | None) -> Rule | RuleRemoval:
+        rule_id = to_id(key, "the key")
+        if rule_id is None:
+            raise Rejected("a rule needs its id as the key")
+        return RuleRemoval(rule_id) if raw is None else self.rule_from(rule_id, decode_object(raw))
+
+    def rule_from(self, rule_id: str, fields: Mapping[str, Any]) -> Rule:
+        message = _Fields(fields, _own_names)
+        # A mistyped portal or end would make the rule hold everywhere, or for ever.
+        if unknown := sorted(fields.keys() - set(Rule.__struct_fields__)):
+            raise Rejected("a rule has no such field", unknown[0])
+        if message.optional("rule_id", to_id) not in (None, rule_id):
+            raise Rejected("rule_id is not the id that the rule is sent under")
+        if (action := fields.get("action")) not in get_args(Action):
+            raise Rejected(f"action is none of {', '.join(get_args(Action))}", action)
+        position = message.optional("position", to_number)
+        if position is not None and not position.is_integer():
+            raise Rejected("position is not a whole number", position)
+        rule = Rule(
+            rule_id,
+            fields["action"],
+            article_id=message.optional("article_id", to_id),
+            category=message.optional("category", to_id),
+            publisher_id=message.optional("publisher_id", to_id),
+            portal_id=message.optional("portal_id", to_id),
+            starts_at_ms=message.optional("starts_at_ms", self._times.to_ms),
+            ends_at_ms=message.optional("ends_at_ms", self._times.to_ms),
+            position=None if position is None else int(position),
+            factor=message.optional("factor", to_number),
+        )
+        check_rule(rule)
+        return rule
 
     def article(self, key: bytes | None, raw: bytes | None) -> Article | Withdrawal:
         if raw is not None:

@@ -36,7 +36,11 @@ class ForgottenQuery(_Query, kw_only=True):
     request_id: str
 
 
-Query = ListQuery | HistoryQuery | ForgottenQuery
+class RulesQuery(_Query, kw_only=True):
+    pass
+
+
+Query = ListQuery | HistoryQuery | ForgottenQuery | RulesQuery
 
 
 class Answer(msgspec.Struct, array_like=True, gc=False):

@@ -8,6 +8,7 @@ import xxhash
 from messages.events import Pageview
 
 Strategy = Literal["fused", "mars", "sequence", "follow", "popular"]
+REASONS = ("filler", "taste", "read_next", "trending", "new", "pinned", "boosted", "exploration")
 _ID = slice(len('{"recommendation_id":"'), len('{"recommendation_id":"') + 32)
 
 

@@ -13,6 +13,7 @@ class Topics(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     recommendations: str = "recommendations"
     impressions: str = "impressions"
     deletions: str = "deletions"
+    rules: str = "rules"
     dead_letters: str = "dead-letters"
     journal: str = "nextread-journal"
     histories: str = "nextread-histories"

@@ -47,12 +47,13 @@ def _intake(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
 
 
 def _worker(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
+    from serving.composer import Policy
     from streams.worker import Worker, WorkerOptions
 
     async def run() -> None:
-        options = WorkerOptions(
-            plan.settings.service.strategy, plan.lists_from_ms, plan.patient, plan.settings.http.worker_host
-        )
+        settings, host = plan.settings, plan.settings.http.worker_host
+        policy = Policy(settings.lists, settings.experiment)
+        options = WorkerOptions(settings.service.strategy, plan.lists_from_ms, plan.patient, host, policy)
         worker = Worker(plan.settings.kafka, plan.settings.input, _services(plan), options, folder)
         gc.freeze()  # a full collection over TensorFlow's objects takes a fifth of a second
         await worker.run(name, stop)

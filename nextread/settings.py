@@ -13,6 +13,7 @@ from messages.errors import UserError
 from messages.experiments import ExperimentSettings
 from messages.recommendations import Strategy
 from nextread.web.settings import HttpSettings
+from ranking.rules.settings import ListSettings
 from streams.kafka import KafkaSettings
 from training.settings import TrainingSettings
 
@@ -35,6 +36,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     http: HttpSettings = HttpSettings()
     input: InputSettings = msgspec.field(default_factory=InputSettings)
     training: TrainingSettings = TrainingSettings()
+    lists: ListSettings = ListSettings()
     experiment: ExperimentSettings = ExperimentSettings()
 
 

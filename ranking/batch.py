@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ranking.arrays import Bools, Doubles, Longs, Rows, kernel
+from ranking.rules.block import is_blocked
 
 NO_LIST = -1
 
@@ -54,6 +55,7 @@ class Lists(NamedTuple):
     facts: np.ndarray  # the catalogue's
     marks: Longs  # [articles] scratch; marks[NO_ARTICLE] is the current mark
     named: Rows  # what the filters name
+    blocks: np.ndarray  # RULE records
 
 
 @kernel
@@ -90,6 +92,7 @@ def qualifies(lists: Lists, index: int, article: int) -> bool:
         and (facts.publisher == ask.publisher or facts.publisher == 0 or ask.publisher == 0)
         and (facts.portal == ask.portal or facts.portal == 0 or ask.portal == 0)
         and (not ask.filtered or _passes_filters(lists, index, article))
+        and not (len(lists.blocks) and is_blocked(lists.blocks, ask, article, facts.category))
     )
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from messages.events import Article, stable_key
 from ranking.arrays import Longs, Rows, grown
+from ranking.rules.same_story import FINGERPRINT_BYTES, fingerprint
 
 NEVER = np.iinfo(np.int64).max
 NO_ARTICLE = 0  # row 0 stands for padding everywhere
@@ -52,6 +53,7 @@ class Catalogue:
         self.rows_by_key: dict[int, int] = {}
         self.facts = np.zeros(1024, _FACTS)
         self.facts["arrived"] = NEVER
+        self.fingerprints = np.zeros((1024, FINGERPRINT_BYTES), np.uint8)
         self.labels: dict[str, tuple[str | None, str | None]] = {}  # title and URL, by article id
         self.names = Codes()
         self.categories = Codes()
@@ -78,7 +80,7 @@ class Catalogue:
         if row is None:
             row = self.rows_by_key[key] = len(self.ids)
             self.ids.append("")
-            self.facts = grown(self.facts, row + 1)
+            self.facts, self.fingerprints = grown(self.facts, row + 1), grown(self.fingerprints, row + 1)
             self.facts[row] = (NEVER, 0, NEVER, 0, key, 0, 0, 0, 0, 0)
         return row
 
@@ -100,6 +102,7 @@ class Catalogue:
             self.categories[article.category],
             bool(article.is_paywalled),
         )
+        self.fingerprints[row] = fingerprint(article)
         url = article.url if len(article.url or "") <= _LONGEST_URL else None
         self.labels[article.article_id] = article.title and article.title[:_LONGEST_TITLE], url
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from messages.events import Article, Event, Forget, ModelLive, Pageview, Withdrawal
+from messages.events import Article, Event, Forget, ModelLive, Pageview, Rule, RuleRemoval, Withdrawal
 from messages.queries import MAX_LIMIT, ListQuery
 from ranking.arrays import Bools, Floats, Longs, Rows, grown, kernel
 from ranking.batch import ASK, NO_LIST, Lists, Views
@@ -15,13 +15,16 @@ from ranking.clock import SESSION_GAP_MS, Clock
 from ranking.context import describe_context
 from ranking.filters import with_filters
 from ranking.histories import READ, FindReader, Reader
+from ranking.rules.rulebook import Rulebook
 from ranking.scopes import Scopes
 from ranking.signals import SIGNALS
 from ranking.sources import links
 from ranking.sources.named import offer_named
 from ranking.sources.neighbours import Neighbours, Place
 from ranking.sources.newest import offer_newest
+from ranking.sources.other_categories import offer_other_categories
 from ranking.sources.popular import Popular
+from ranking.sources.promoted import offer_promoted
 from ranking.trails import TRAIL_LENGTH, Trails
 
 LIST_LENGTH = 10
@@ -37,6 +40,8 @@ class Quotas(NamedTuple):
     newest: int = 8
     neighbours: int = 4
     follow: int = 16
+    promoted: int = 12  # pins, and as many boosts
+    category_cap: int = 0
     at_least: int = 2 * LIST_LENGTH  # candidates, even if that takes the whole archive
 
 
@@ -73,6 +78,7 @@ class Engine:
         self.clock = Clock()
         self.neighbours = Neighbours()
         self.scopes = Scopes(self.catalogue.names)
+        self.rulebook = Rulebook(self.catalogue)
         self.pageview_count = 0
         self.model_version: int | None = None
         self._trails = Trails()
@@ -194,6 +200,10 @@ class Engine:
                 self.model_version = event.version
             elif isinstance(event, Forget):
                 self._trails.forget(event.user_id)
+            elif isinstance(event, Rule):
+                self.rulebook.put(event)
+            elif isinstance(event, RuleRemoval):
+                self.rulebook.remove(event.rule_id)
         self.pageview_count += len(pageviews)
         return pageviews, articles
 
@@ -233,13 +243,16 @@ class Engine:
         asks["publisher"], asks["portal"] = self.scopes.codes[asks["scope"]].T
         self._marks = grown(self._marks, len(self.catalogue.facts))
         candidates = np.zeros((len(reads), width), np.int32)
-        joined = np.frombuffer(b"".join(reads), READ)
-        return Lists(asks, joined, candidates, self.catalogue.facts, self._marks, np.zeros(0, np.int32))
+        joined, blocks = np.frombuffer(b"".join(reads), READ), self.rulebook.of("block")
+        return Lists(asks, joined, candidates, self.catalogue.facts, self._marks, np.zeros(0, np.int32), blocks)
 
     def _gather_and_describe(self, views: Views, lists: Lists, places: list[Place], quotas: Quotas) -> Floats:
         features = np.empty((len(FEATURES), *lists.candidates.shape), np.float32)
         self._popular.offer(views, lists, (quotas.popular_now, quotas.popular_lately), features[0])
         offer_newest(lists, self.catalogue.oldest_first(), quotas.newest, quotas.at_least)
+        offer_promoted(lists, self.rulebook.of("pin"), quotas.promoted)
+        offer_promoted(lists, self.rulebook.of("boost"), quotas.promoted)
+        offer_other_categories(lists, self.catalogue.oldest_first(), quotas.category_cap, quotas.at_least)
         self.neighbours.offer(lists, places, quotas.neighbours)
         end = 1 + len(links.FEATURES)
         self._links.offer_and_describe(views, lists, quotas.follow, features[1:end])

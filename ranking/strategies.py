@@ -41,6 +41,13 @@ def quotas_for(strategy: Strategy) -> Quotas:
 
 
 def rank(strategy: Strategy, candidates: Candidates, model: ModelScores | None, length: int) -> Ranked:
+    """By score alone, without the editorial rules."""
+    scores, used = scores_by(strategy, candidates, model)
+    return Ranked(*best(scores, candidates.lists.asks["count"], length), used)
+
+
+def scores_by(strategy: Strategy, candidates: Candidates, model: ModelScores | None) -> tuple[Floats, list[Strategy]]:
+    """[lists, width], and for each list the strategy that could really be used."""
     count = len(candidates.places)
     used: list[Strategy]
     if strategy == "fused" and model and model.fused is not None:
@@ -54,7 +61,7 @@ def rank(strategy: Strategy, candidates: Candidates, model: ModelScores | None, 
         scores, used = popular_scores(candidates), [strategy] * count
     else:
         scores, used = follow_scores(candidates), ["follow"] * count
-    return Ranked(*best(scores, candidates.lists.asks["count"], length), used)
+    return scores, used
 
 
 def popular_scores(candidates: Candidates) -> Floats:
@@ -64,10 +71,17 @@ def popular_scores(candidates: Candidates) -> Floats:
 
 def follow_scores(candidates: Candidates) -> Floats:
     """The share of readers who went from this article to the candidate, smoothed towards popularity."""
-    reads = np.exp(candidates.feature("portal_reads"))
-    followed = np.exp(candidates.feature("follow_count_short")) + np.exp(candidates.feature("follow_count_long")) / 8
-    scores: Floats = np.log(followed + _FOLLOW_SMOOTHING * reads / (reads.sum(axis=1, keepdims=True) + 1) * 10)
+    scores: Floats = np.log(np.add(*follow_terms(candidates)))
     return scores
+
+
+def follow_terms(candidates: Candidates) -> tuple[Floats, Floats]:
+    """How many readers went on to the candidate, and what its popularity is worth in such readers."""
+    reads = np.exp(candidates.feature("portal_reads"))
+    followed: Floats = (
+        np.exp(candidates.feature("follow_count_short")) + np.exp(candidates.feature("follow_count_long")) / 8
+    )
+    return followed, _FOLLOW_SMOOTHING * reads / (reads.sum(axis=1, keepdims=True) + 1) * 10
 
 
 def best(scores: Floats, counts: Rows, length: int) -> tuple[Rows, Floats]:

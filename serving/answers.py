@@ -8,11 +8,11 @@ import numpy as np
 import orjson
 
 from messages.events import Event, Forget, Pageview
-from messages.queries import MAX_LIMIT, Answer, ForgottenQuery, HistoryQuery, ListQuery, Query
+from messages.parsing import to_json
+from messages.queries import Answer, ForgottenQuery, HistoryQuery, ListQuery, Query, RulesQuery
 from ranking.catalogue import NO_ARTICLE
-from ranking.engine import LIST_LENGTH
 from ranking.histories import READ, Reader
-from serving.recommender import Recommender
+from serving.recommender import Recommender, is_long
 
 _REMEMBERED_DELETIONS = 10_000
 
@@ -34,31 +34,33 @@ class Answers:
     def answer(self, queries: Sequence[Query], now_ms: int) -> list[Answer | None]:
         """None says that the query should be asked again, perhaps of another worker."""
         answers: list[Answer | None] = [None] * len(queries)
-        alike: defaultdict[tuple[str, int], list[tuple[int, ListQuery, Reader]]] = defaultdict(list)
+        alike: defaultdict[tuple[str, bool], list[tuple[int, ListQuery, Reader]]] = defaultdict(list)
         for i, query in enumerate(queries):
             reader = self._peek(query.user_id) if query.user_id else Reader()
             if reader is None:
                 continue
             if isinstance(query, ListQuery):
-                length = query.limit if query.limit <= 2 * LIST_LENGTH else MAX_LIMIT
-                alike[query.purpose, max(length, LIST_LENGTH)].append((i, query, reader))
+                alike[query.purpose, is_long(query)].append((i, query, reader))
             elif isinstance(query, HistoryQuery):
                 answers[i] = self._history(query, reader)
+            elif isinstance(query, RulesQuery):
+                rules = [orjson.Fragment(to_json(rule)) for _, rule in sorted(self._engine.rulebook.rules.items())]
+                answers[i] = Answer(orjson.dumps({"rules": rules}))
             elif isinstance(query, ForgottenQuery) and query.request_id in self._deletions:
                 answers[i] = Answer(b"")
-        for (_, length), entries in alike.items():
+        for entries in alike.values():
             places, list_queries, readers = zip(*entries, strict=True)
-            for i, answer in zip(places, self._lists(list_queries, readers, length, now_ms), strict=True):
+            for i, answer in zip(places, self._lists(list_queries, readers, now_ms), strict=True):
                 answers[i] = answer
         return answers
 
-    def _lists(self, queries: Sequence[ListQuery], readers: Sequence[Reader], length: int, now_ms: int) -> list[Answer]:
+    def _lists(self, queries: Sequence[ListQuery], readers: Sequence[Reader], now_ms: int) -> list[Answer]:
         arrived = [self._bring_up_to_date(*pair) for pair in zip(queries, readers, strict=True)]
         views = [self._standpoint(*pair, now_ms) for pair in zip(queries, readers, strict=True)]
         if queries[0].purpose == "similar":
             messages = self._similar(queries, views, readers)
         else:
-            messages = self._recommender.lists_for(queries, views, readers, length)
+            messages = self._recommender.lists_for(queries, views, readers)
         answers = []
         for query, view, message, count in zip(queries, views, messages, arrived, strict=True):
             message["recommendation_id"], message["user_id"] = query.recommendation_id, query.user_id

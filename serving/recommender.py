@@ -1,27 +1,27 @@
 """From a batch of events to its lists."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from messages.events import Article, Event, Pageview
 from messages.queries import MAX_LIMIT, ListQuery
-from messages.recommendations import Strategy, recommendation
+from messages.recommendations import Strategy
 from ranking.arrays import Rows
 from ranking.engine import LIST_LENGTH, Candidates, Engine, Quotas
 from ranking.histories import FindReader, Reader
-from ranking.strategies import ModelScores, Ranked, quotas_for, rank
+from ranking.rules.same_story import fingerprint
+from ranking.strategies import Ranked, quotas_for
+from serving.composer import Policy, Scored, compose
+from serving.model import EXPLAINED
 from serving.switch import ModelSwitch, Services
 from serving.vector_cache import Renumbering
 
+__all__ = ["BATCH_SIZE", "Recommender", "Scored", "chosen_articles", "is_long"]
+
 BATCH_SIZE = 256  # the features of this many lists stay in the processor's cache
 _LONG_LIST_QUOTAS = Quotas(width=192, popular_now=80, popular_lately=24, newest=24, at_least=MAX_LIMIT + 20)
-
-
-class Scored(NamedTuple):
-    candidates: Candidates
-    model: ModelScores | None
 
 
 class Recommender:
@@ -29,6 +29,7 @@ class Recommender:
         self.engine = engine
         self.switch = ModelSwitch(engine, services, patient)
         self.strategy = strategy
+        self.policy = Policy()
         self._patient = patient
 
     def warm_up(self) -> None:
@@ -36,13 +37,14 @@ class Recommender:
         self.lists(self.rescore([], lambda _: None))
         Engine().step([], lambda _: None, quotas_for(self.strategy)).histories(1, 0.0)
         Engine().sift([ListQuery()], [Pageview("", "", 0)], [Reader()])
+        fingerprint(Article("", "A text that is long enough to have a fingerprint"))
         Renumbering()(1, np.zeros((1, 1), np.int32))
 
     def batches(self, events: Sequence[Event]) -> Iterator[Sequence[Event]]:
         return self.engine.split(events, BATCH_SIZE)
 
     def score(self, batch: Sequence[Event], find_reader: FindReader, from_ms: int = 0) -> Scored:
-        candidates = self.engine.step(batch, find_reader, quotas_for(self.strategy), from_ms)
+        candidates = self.engine.step(batch, find_reader, self._quotas(), from_ms)
         if self.switch.model and not self._patient:
             rows = self.engine.catalogue.rows
             if arrivals := [rows[event.article_id] for event in batch if type(event) is Article]:
@@ -51,41 +53,32 @@ class Recommender:
 
     def rescore(self, batch: Sequence[Event], find_reader: FindReader, from_ms: int = 0) -> Scored:
         """For events that the signals have already taken in."""
-        candidates = self.engine.revisit(batch, find_reader, quotas_for(self.strategy), from_ms)
+        candidates = self.engine.revisit(batch, find_reader, self._quotas(), from_ms)
         return Scored(candidates, self.switch.score(candidates))
 
     def lists(self, scored: Scored) -> list[dict[str, Any]]:
         """One message of the `recommendations` topic for each answered pageview."""
-        return self._messages(scored, self.strategy, LIST_LENGTH)
+        lengths = np.full(len(scored.candidates.pageviews), LIST_LENGTH, np.int32)
+        return compose(self.engine, scored, self.strategy, self.policy, lengths)
 
     def lists_for(
-        self, queries: Sequence[ListQuery], views: list[Pageview], readers: Sequence[Reader], length: int
+        self, queries: Sequence[ListQuery], views: list[Pageview], readers: Sequence[Reader]
     ) -> list[dict[str, Any]]:
-        """For queries that have the same purpose."""
-        quotas = quotas_for(self.strategy)
-        candidates = self.engine.ask(
-            queries, views, readers, quotas if length <= quotas.at_least else _LONG_LIST_QUOTAS
-        )
+        """For queries that have the same purpose, and whose lists are all long or all not."""
+        lengths = np.array([query.limit for query in queries], np.int32)
+        candidates = self.engine.ask(queries, views, readers, self._quotas(is_long(queries[0])))
         if queries[0].purpose == "trending":
-            return self._messages(Scored(candidates, None), "popular", length)
-        return self._messages(Scored(candidates, self.switch.score(candidates)), self.strategy, length)
+            return compose(self.engine, Scored(candidates, None), "popular", self.policy, lengths, promotes=False)
+        model = self.switch.score(candidates, int(lengths.max()) + EXPLAINED - LIST_LENGTH)
+        return compose(self.engine, Scored(candidates, model), self.strategy, self.policy, lengths)
 
-    def _messages(self, scored: Scored, strategy: Strategy, length: int) -> list[dict[str, Any]]:
-        ranked = rank(strategy, *scored, length)
-        ids, version = self.engine.catalogue.ids, scored.model.version if scored.model else None
-        articles = chosen_articles(scored.candidates, ranked).tolist()
-        scores = ranked.scores.astype(np.float64).round(3).tolist()
-        return [
-            recommendation(
-                view,
-                strategy,
-                version,
-                [{"article_id": ids[row], "score": score} for row, score in zip(rows, values, strict=True) if row],
-            )
-            for view, strategy, rows, values in zip(
-                scored.candidates.pageviews, ranked.strategies, articles, scores, strict=True
-            )
-        ]
+    def _quotas(self, for_long_lists: bool = False) -> Quotas:
+        quotas = _LONG_LIST_QUOTAS if for_long_lists else quotas_for(self.strategy)
+        return quotas._replace(category_cap=self.policy.lists.category_cap)
+
+
+def is_long(query: ListQuery) -> bool:
+    return query.limit > Quotas().at_least
 
 
 def chosen_articles(candidates: Candidates, ranked: Ranked) -> Rows:

@@ -51,6 +51,7 @@ def _layout(kafka: KafkaSettings) -> dict[str, _Topic]:
         names.recommendations: _Topic(kafka.partitions, _kept_for(3)),
         names.impressions: _Topic(kafka.partitions, _kept_for(kafka.retention_days)),
         names.deletions: _Topic(1, _kept_for(kafka.retention_days)),
+        names.rules: _Topic(1, {"cleanup.policy": "compact", "segment.ms": _DAY_MS}),
         names.dead_letters: _Topic(1, _kept_for(14)),
         names.journal: _Topic(1, _kept_for(kafka.retention_days) | {"max.message.bytes": MAX_MESSAGE_BYTES}),
         names.histories: _Topic(kafka.partitions, _kept_for(365, "compact,delete")),

@@ -37,7 +37,8 @@ class Intake:
         self._parser = Parser(settings)
         self._producer = Producer(kafka, linger_ms=0)
         self._consumer = consumer(kafka, "intake", {"enable.partition.eof": True})
-        self._offsets = Offsets(kafka, kafka.topics.articles, kafka.topics.pageviews, kafka.topics.deletions)
+        topics = kafka.topics
+        self._offsets = Offsets(kafka, topics.articles, topics.pageviews, topics.rules, topics.deletions)
         self._counts: Counter[str] = Counter()
         self._assign()
 
@@ -110,7 +111,7 @@ class Intake:
     def _parse(self, topic: str, key: bytes | None, raw: bytes | None) -> Event:
         if topic == self._kafka.topics.deletions:
             return self._parser.deletion(raw)
-        return self._parser.article(key, raw)
+        return (self._parser.rule if topic == self._kafka.topics.rules else self._parser.article)(key, raw)
 
     def _journal_deletions(self) -> None:
         """A deletion follows every pageview that Kafka had when it was fetched, whatever the producers' clocks say."""

@@ -103,13 +103,15 @@ class JournalReader:
         return entries
 
     def expired_articles(self, offset: int, parser: Parser) -> Iterator[list[Event]]:
-        """The whole catalogue, if retention has taken entries from `offset` on. The `articles` topic keeps it."""
-        if self._offsets.starts()[self._partition] > offset:
-            for messages in read_to_end(self._kafka, self._kafka.topics.articles):
+        """All articles and rules, if retention has taken entries from `offset` on. Their own topics keep them."""
+        if self._offsets.starts()[self._partition] <= offset:
+            return
+        for topic, parse in ((self._kafka.topics.articles, parser.article), (self._kafka.topics.rules, parser.rule)):
+            for messages in read_to_end(self._kafka, topic):
                 events: list[Event] = []
                 for message in messages:
                     with suppress(Rejected):  # the intake has reported it
-                        events.append(parser.article(message.key(), message.value()))
+                        events.append(parse(message.key(), message.value()))
                 yield events
 
     def close(self) -> None:

@@ -19,6 +19,7 @@ from messages.queries import Answer, Endpoint, Query
 from messages.recommendations import Strategy
 from ranking.engine import Engine
 from serving.answers import Answers
+from serving.composer import Policy
 from serving.recommender import Recommender
 from serving.snapshots import Snapshot
 from serving.switch import Services
@@ -43,6 +44,7 @@ class WorkerOptions(NamedTuple):
     lists_from_ms: int  # earlier pageviews get no list
     patient: bool
     query_host: str = "127.0.0.1"
+    policy: Policy = Policy()
 
 
 class Worker:
@@ -58,6 +60,7 @@ class Worker:
         self._position = 0
         self._answered = self._snapshot_offset = self._folded
         self._recommender = Recommender(engine, services, options.strategy, options.patient)
+        self._recommender.policy = options.policy
         self._journal = JournalReader(kafka, self._folded)
         for articles in self._journal.expired_articles(self._folded, Parser(inputs)):
             self._recommender.score(articles, lambda _: None)

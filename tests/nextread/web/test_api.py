@@ -224,6 +224,37 @@ def test_an_oversized_body_is_refused_before_it_is_sent(site: Site) -> None:
     assert answer == (413, {"error": "the body is larger than the limit of 16777216 bytes"})
 
 
+def test_rules_are_the_same_over_http_and_on_the_topic(site: Site) -> None:
+    site.publish(4)
+    kafka, pin = site.service.settings.kafka, {"action": "pin", "article_id": site.id(3), "portal_id": site.portal}
+    assert site.call("PUT", f"/v1/rules/{site.id('lead')}", pin)[0] == 202
+    producer = Producer(kafka)
+    producer.send(kafka.topics.rules, orjson.dumps({"action": "block", "article_id": site.id(0)}), site.id("legal"))
+    producer.flush()
+    eventually(lambda: [site.listed(f"r{n}") for n in range(12)] == [[3, 1, 2]] * 12)
+    assert {"rule_id": site.id("lead")} | pin in site.call("GET", "/v1/rules")[1]["rules"]
+    assert site.call("DELETE", f"/v1/rules/{site.id('legal')}")[0] == 202
+    eventually(lambda: site.listed("r") == [3, 0, 1, 2])
+
+
+def test_a_list_in_an_experiment_logs_one_impression_and_a_preview_none(site: Site) -> None:
+    site.publish(2)
+    path, topics = (
+        f"{site.reader_path('r')}/recommendations?portal_id={site.portal}",
+        site.service.settings.kafka.topics,
+    )
+    preview, shown = site.call("GET", f"{path}&preview=true")[1], site.call("GET", path)[1]
+    group = EXPERIMENT.group_of(site.id("r"))
+    assert group
+    assert (shown["group"], shown["strategy"]) == (group.name, group.strategy)
+    assert shown["recommendation_id"] != preview["recommendation_id"]
+    own = {"recommendation_id": "own", "user_id": site.id("r"), "timestamp_ms": now_ms()}
+    assert site.call("POST", "/v1/impressions", own)[0] == 202
+    logged = [(item["recommendation_id"], item.get("group")) for item in site.topic(topics.impressions)]
+    assert logged == [(shown["recommendation_id"], group.name), ("own", None)]
+    assert site.topic(topics.recommendations) == []
+
+
 def test_a_reader_without_consent_gets_a_list_with_no_ids(site: Site) -> None:
     site.publish(3)
     _, message = site.call("GET", f"/v1/recommendations?article_id={site.id(1)}")

@@ -1,0 +1,35 @@
+"""Blocks, pins and boosts."""
+
+from aiohttp import web
+
+from messages.parsing import decode_object, to_json
+from messages.queries import RulesQuery
+from nextread.web.backend import BACKEND
+from nextread.web.bodies import read_body
+from nextread.web.parameters import id_in_path
+from nextread.web.replies import reply
+
+routes = web.RouteTableDef()
+
+
+@routes.get("/v1/rules")
+async def get_rules(request: web.Request) -> web.Response:
+    """The rules that the workers hold."""
+    return reply((await request.app[BACKEND].workers.ask(RulesQuery())).body)
+
+
+@routes.put("/v1/rules/{rule_id:[^/]+}")
+async def put_rule(request: web.Request) -> web.Response:
+    """Add a rule, or replace it."""
+    backend = request.app[BACKEND]
+    rule = backend.parser.rule_from(id_in_path(request), decode_object(await read_body(request)))
+    await backend.writer.write([(backend.topics.rules, to_json(rule), rule.rule_id)])
+    return reply({"accepted": 1}, 202)
+
+
+@routes.delete("/v1/rules/{rule_id:[^/]+}")
+async def delete_rule(request: web.Request) -> web.Response:
+    """Remove a rule."""
+    backend = request.app[BACKEND]
+    await backend.writer.write([(backend.topics.rules, None, id_in_path(request))])
+    return reply({"accepted": 1}, 202)

@@ -1,0 +1,22 @@
+"""A pinned article takes its slot in every list that it qualifies for, or the next free one."""
+
+from ranking.arrays import Records, kernel
+from ranking.batch import Lists
+from ranking.reasons import PINNED
+from ranking.rules.draft import FREE, Draft, is_placed
+from ranking.rules.rulebook import in_force
+
+
+@kernel
+def place_pins(draft: Draft, lists: Lists, pins: Records) -> None:
+    for index in range(len(lists.asks)):
+        ask = lists.asks[index]
+        for k in range(len(pins)):
+            if not in_force(pins[k], ask):
+                continue
+            slot = pins[k].slot
+            while slot < draft.lengths[index] and draft.positions[index, slot] != FREE:
+                slot += 1
+            for position in range(ask.count if slot < draft.lengths[index] else 0):
+                if lists.candidates[index, position] == pins[k].article and not is_placed(draft, index, position):
+                    draft.positions[index, slot], draft.reasons[index, position] = position, PINNED

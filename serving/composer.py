@@ -1,0 +1,89 @@
+"""From scored candidates to messages: each reader's group and strategy, the rules, and the reasons."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from messages.experiments import EXISTING, ExperimentSettings, Group
+from messages.recommendations import REASONS, Strategy, recommendation
+from ranking.arrays import Floats, Rows
+from ranking.clock import HOUR_MS
+from ranking.engine import Candidates, Engine
+from ranking.reasons import explain
+from ranking.rules.arrangement import arrange
+from ranking.rules.draft import FREE
+from ranking.rules.settings import ListSettings
+from ranking.strategies import ModelScores, scores_by
+
+
+class Scored(NamedTuple):
+    candidates: Candidates
+    model: ModelScores | None
+
+
+class Policy(NamedTuple):
+    lists: ListSettings = ListSettings()
+    experiment: ExperimentSettings = ExperimentSettings()
+
+
+def compose(
+    engine: Engine, scored: Scored, strategy: Strategy, policy: Policy, lengths: Rows, promotes: bool = True
+) -> list[dict[str, Any]]:
+    candidates, model = scored
+    groups = _groups(candidates, policy.experiment)
+    scores, used = _scores(scored, strategy, groups)
+    draft = arrange(engine, candidates, scores, lengths, policy.lists, promotes)
+    reasons, because = explain(candidates, model, used, draft.positions, policy.lists.new_for_hours * HOUR_MS)
+    at = np.arange(len(lengths))[:, None], draft.positions
+    by_rule, articles = draft.reasons[at], candidates.articles[at] * (draft.positions != FREE)
+    reasons, because = np.where(by_rule, by_rule, reasons), because * (by_rule == 0)
+    items = _items(engine.catalogue.ids, articles, draft.scores[at], reasons, because)
+    version = model.version if model else None
+    messages = [
+        recommendation(view, name, version, listed)
+        for view, name, listed in zip(candidates.pageviews, used, items, strict=True)
+    ]
+    for message, group in zip(messages, groups, strict=True):
+        if group:
+            message["group"] = group.name
+            if group.strategy == EXISTING:
+                message |= {"strategy": EXISTING, "items": []}
+    return messages
+
+
+def _groups(candidates: Candidates, experiment: ExperimentSettings) -> list[Group | None]:
+    if not experiment.groups:
+        return [None] * len(candidates.pageviews)
+    asks = candidates.lists.asks
+    return [
+        experiment.group_of_list(view.user_id, reads) if view.user_id else None
+        for view, reads in zip(candidates.pageviews, (asks["end"] - asks["start"]).tolist(), strict=True)
+    ]
+
+
+def _scores(scored: Scored, usual: Strategy, groups: list[Group | None]) -> tuple[Floats, list[Strategy]]:
+    scores, used = scores_by(usual, *scored)
+    wanted = [group.strategy if group and group.strategy != "existing" else usual for group in groups]
+    for strategy in set(wanted) - {usual}:
+        other_scores, other_used = scores_by(strategy, *scored)
+        takes = [name == strategy for name in wanted]
+        scores = np.where(np.array(takes)[:, None], other_scores, scores)
+        used = [other if take else name for take, other, name in zip(takes, other_used, used, strict=True)]
+    return scores, used
+
+
+def _items(ids: list[str], articles: Rows, scores: Floats, reasons: Rows, because: Rows) -> list[list[dict[str, Any]]]:
+    items = [
+        [
+            {"article_id": ids[row], "score": score, "reason": REASONS[reason]}
+            for row, score, reason in zip(*columns, strict=True)
+            if row
+        ]
+        for columns in zip(
+            articles.tolist(), scores.astype(np.float64).round(3).tolist(), reasons.tolist(), strict=True
+        )
+    ]
+    lists, slots = np.nonzero(because * (articles > 0))
+    for index, slot, row in zip(lists.tolist(), slots.tolist(), because[lists, slots].tolist(), strict=True):
+        items[index][slot]["because"] = ids[row]
+    return items

@@ -1,0 +1,236 @@
+"""Rules, reasons, groups and deletions, through the recommender and without a broker or a model."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+import pytest
+
+from messages.events import Article, Event, Forget, Pageview, Rule, RuleRemoval
+from messages.experiments import ExperimentSettings, Group
+from messages.queries import ListQuery
+from ranking.clock import DAY_MS, HOUR_MS
+from ranking.engine import Engine
+from ranking.histories import RecentReaders
+from ranking.rules.settings import ListSettings
+from ranking.strategies import ModelScores
+from serving.answers import Answers
+from serving.composer import Policy, Scored
+from serving.local_scorer import LocalScorer
+from serving.memory_index import MemoryIndex
+from serving.recommender import Recommender
+from serving.switch import Services
+from serving.versions import ModelFolder
+
+NOON_MS = 1_709_553_600_000
+REPORT = (
+    "The harbour authority said on Monday that the northern quay will stay closed until spring, after divers found "
+    "cracks in eleven of its piles. Ferries are to use the old fish dock, where a temporary ramp is being built. The "
+    "repairs are expected to cost four million, most of which the regional government has agreed to pay."
+)
+
+
+class Desk:
+    """Until anyone reads, every list is in order of age: article 0, which is an hour old, then 1, and so on."""
+
+    def __init__(self, folder: Path) -> None:
+        services = Services(ModelFolder(folder), LocalScorer(folder), MemoryIndex())
+        self.recommender = Recommender(Engine(), services, "fused", patient=True)
+        self.readers = RecentReaders()
+
+    def set(self, **settings: Any) -> None:
+        self.recommender.policy = Policy(ListSettings(**settings))
+
+    def publish(self, count: int, **fields: dict[int, Any]) -> None:
+        self.send(
+            *(
+                Article(str(n), published_at_ms=NOON_MS - (n + 1) * HOUR_MS, **{k: v.get(n) for k, v in fields.items()})
+                for n in range(count)
+            )
+        )
+
+    def send(self, *events: Event) -> list[dict[str, Any]]:
+        recommender = self.recommender
+        return [
+            message
+            for batch in recommender.batches(events)
+            for message in recommender.lists(recommender.score(batch, self.readers.find))
+        ]
+
+    def listed(self, reader: str = "reader", at_ms: int = NOON_MS, portal: str | None = None) -> list[int]:
+        return numbers(self.send(view(reader, "elsewhere", at_ms, portal))[0])
+
+    def ask(self, **fields: Any) -> list[int]:
+        answers = Answers(self.recommender, lambda user_id: self.readers.find(user_id).copy())
+        [answer] = answers.answer([ListQuery(**fields)], NOON_MS)
+        assert answer
+        return numbers(orjson.loads(answer.body))
+
+
+@pytest.fixture
+def desk(tmp_path: Path) -> Desk:
+    return Desk(tmp_path)
+
+
+def view(reader: str, article: object, at_ms: int = NOON_MS, portal: str | None = None) -> Pageview:
+    return Pageview(reader, str(article), at_ms, portal_id=portal)
+
+
+def numbers(message: dict[str, Any]) -> list[int]:
+    return [int(item["article_id"]) for item in message["items"]]
+
+
+def reasons(message: dict[str, Any]) -> dict[str, str]:
+    return {item["article_id"]: item["reason"] for item in message["items"]}
+
+
+def test_blocks_hold_from_their_place_in_the_stream_until_they_are_removed(desk: Desk) -> None:
+    desk.publish(5, category={3: "deaths", 4: "deaths"})
+    messages = desk.send(
+        view("a", "x"),
+        Rule("one", "block", article_id="1"),
+        Rule("section", "block", category="deaths"),
+        Rule("futile", "pin", article_id="1"),
+        view("b", "x"),
+        RuleRemoval("section"),
+        view("c", "x"),
+    )
+    assert [numbers(message) for message in messages] == [[0, 1, 2, 3, 4], [0, 2], [0, 2, 3, 4]]
+
+
+def test_a_rule_keeps_to_its_portal_and_its_hours(desk: Desk) -> None:
+    desk.send(Rule("r", "block", "0", portal_id="coast", starts_at_ms=NOON_MS + 10, ends_at_ms=NOON_MS + 20))
+    desk.publish(2)
+    moments = [(9, "coast"), (10, "coast"), (19, "hills"), (19, "coast"), (20, "coast")]
+    lists = [desk.listed(portal, NOON_MS + ms, portal) for ms, portal in moments]
+    assert lists == [[0, 1], [1], [0, 1], [1], [0, 1]]
+
+
+def test_each_of_many_blocks_is_found(desk: Desk) -> None:
+    desk.publish(300)
+    desk.send(*(Rule(f"r{n}", "block", str(n)) for n in range(300) if n % 30))
+    assert desk.listed() == list(range(0, 300, 30))
+
+
+def test_pins_take_their_slots_but_not_for_a_reader_who_has_read_them(desk: Desk) -> None:
+    desk.publish(200)
+    desk.send(
+        Rule("a", "pin", "199", position=2), Rule("b", "pin", "198", position=2), Rule("c", "pin", "0", position=5)
+    )
+    [message] = desk.send(view("reader", "x"))
+    assert numbers(message) == [1, 199, 198, 2, 0, 3, 4, 5, 6, 7]
+    assert reasons(message)["199"] == "pinned"
+    assert desk.ask(limit=2) == [0, 199]
+    assert desk.ask(limit=3, purpose="trending") == [0, 1, 2]
+    assert numbers(desk.send(view("reader", 199, NOON_MS + 1))[0])[:3] == [1, 198, 2]
+
+
+def test_a_pin_moves_up_in_a_short_list(desk: Desk) -> None:
+    desk.publish(3)
+    desk.send(Rule("r", "pin", "0", position=9))
+    assert desk.listed() == [1, 2, 0]
+
+
+def test_a_boost_multiplies_the_odds_and_a_small_factor_buries(desk: Desk) -> None:
+    desk.publish(200, category={0: "gossip"})
+    desk.send(Rule("up", "boost", "199", factor=3), Rule("down", "boost", category="gossip", factor=0.5))
+    [message] = desk.send(view("reader", "x"))
+    assert numbers(message) == [199, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+    assert message["items"][0]["score"] - message["items"][1]["score"] == pytest.approx(1.099, abs=0.002)
+    assert message["items"][0]["reason"] == "boosted"
+
+
+def test_the_category_cap_gives_way_before_a_list_runs_short(desk: Desk) -> None:
+    desk.publish(12, category=dict.fromkeys(range(9), "sport"))
+    desk.set(category_cap=2)
+    assert desk.ask(limit=5) == [0, 1, 9, 10, 11]
+    assert desk.ask(limit=7) == [0, 1, 9, 10, 11, 2, 3]
+
+
+def test_a_cap_looks_past_a_long_run_of_one_category(desk: Desk) -> None:
+    desk.publish(60, category={n: "sport" if n < 40 else f"other {n}" for n in range(60)})
+    desk.set(category_cap=3)
+    assert desk.listed() == [0, 1, 2, 40, 41, 42, 43, 44, 45, 46]
+
+
+def test_agency_copy_is_listed_once_unless_the_list_would_be_short(desk: Desk) -> None:
+    titles = {0: "Quay shut", 1: "Ferries move", 2: "Quay shut", 3: "Weather", 4: "Weather"}
+    bodies = {0: REPORT, 1: f"<p>{REPORT.upper()}</p>", 2: "A school has won the regional chess cup for a third time."}
+    desk.publish(5, title=titles, body=bodies)
+    assert desk.ask(limit=4) == [0, 2, 3, 4]
+    assert desk.ask(limit=5) == [0, 2, 3, 4, 1]
+    desk.send(Rule("r", "pin", "1", position=4))
+    assert desk.ask(limit=4) == [2, 3, 4, 1]
+    desk.set(distinct_stories=False)
+    assert desk.ask(limit=4) == [0, 2, 3, 1]
+
+
+def test_exploration_gives_its_share_of_slots_to_new_articles(desk: Desk) -> None:
+    desk.publish(30)
+    desk.set(exploration_share=0.15, new_for_hours=14.5)
+    views = [view(f"r{n}", "x") for n in range(400)]
+    messages = desk.send(*views)
+    explored = Counter(name for message in messages for name, why in reasons(message).items() if why == "exploration")
+    assert 560 < explored.total() < 640
+    assert {"10", "11", "12", "13"} <= set(explored) <= {"9", "10", "11", "12", "13"}
+    assert all(numbers(message)[:8] == list(range(8)) and len(set(numbers(message))) == 10 for message in messages)
+    assert desk.send(*views) == messages
+
+
+def test_reasons_follow_from_the_live_signals(desk: Desk) -> None:
+    desk.publish(4)
+    desk.send(Article("old", published_at_ms=NOON_MS - 9 * DAY_MS))
+    desk.send(*(view(f"passer {n}", 2) for n in range(100)))
+    desk.send(*(view(f"r{n}", article, NOON_MS + step) for n in range(20) for step, article in enumerate((0, 1))))
+    [message] = desk.send(view("reader", 0, NOON_MS + 5))
+    assert reasons(message) == {"1": "read_next", "2": "trending", "3": "new", "old": "filler"}
+
+
+def test_reasons_of_the_ranker_are_its_strongest_drivers(desk: Desk) -> None:
+    desk.publish(4)
+    candidates = desk.recommender.score([view("reader", 3)], desk.readers.find).candidates
+    fused, drivers = (
+        np.zeros(candidates.articles.shape, np.float32),
+        np.zeros((4, *candidates.articles.shape), np.float32),
+    )
+    fused[0, :3] = 1, 3, 2
+    drivers[:, 0, :3] = np.array([[0.1, 0.9, 0.2, 0], [2, 1, 0, 0], [-1, 0, 0.5, 0.1]]).T
+    because = np.full_like(candidates.articles, desk.recommender.engine.catalogue.rows["3"])
+    [message] = desk.recommender.lists(Scored(candidates, ModelScores(7, fused, None, drivers, because)))
+    assert message["items"] == [
+        {"article_id": "1", "score": 3, "reason": "taste", "because": "3"},
+        {"article_id": "2", "score": 2, "reason": "trending"},
+        {"article_id": "0", "score": 1, "reason": "read_next"},
+    ]
+
+
+def test_readers_keep_their_group_and_get_its_strategy(desk: Desk) -> None:
+    groups = Group("ours", "follow", 2), Group("plain", "popular"), Group("theirs", "existing")
+    desk.recommender.policy = Policy(experiment=ExperimentSettings("test", groups, first_time_strategy="popular"))
+    desk.publish(5)
+    first, second, third = (desk.send(*(view(f"r{n}", k, NOON_MS + k) for n in range(1000))) for k in range(3))
+    assert {(message["group"], message["strategy"]) for message in first} == {("first-time", "popular")}
+    assert [message["group"] for message in second] == [message["group"] for message in third]
+    kinds = Counter((message["group"], message["strategy"], len(message["items"])) for message in third)
+    assert kinds == pytest.approx(
+        {("ours", "follow", 2): 500, ("plain", "popular", 2): 250, ("theirs", "existing", 0): 250}, abs=50
+    )
+    assert next(iter(third[0])) == "recommendation_id"
+
+
+def test_a_deletion_cuts_the_history_and_the_trail_at_its_place_in_the_stream(desk: Desk) -> None:
+    desk.publish(3)
+    messages = desk.send(view("leaver", 0), view("leaver", 1, NOON_MS + 1), Forget("leaver"))
+    assert numbers(messages[1]) == [2]
+    candidates = desk.recommender.score([view("leaver", 2, NOON_MS + 2)], desk.readers.find).candidates
+    assert not candidates.views.trail.any()
+    assert candidates.lists.asks["count"].tolist() == [2]
+
+
+def test_queries_leave_no_trace_of_unknown_names(desk: Desk) -> None:
+    desk.publish(2, portal_id={0: "coast"})
+    engine = desk.recommender.engine
+    assert desk.ask(article_id="unknown", portal_id="nowhere", excluded=["unheard"]) == [1]
+    assert (list(engine.catalogue.rows), list(engine.catalogue.names)) == (["0", "1"], ["coast"])
