@@ -2,12 +2,12 @@
 
 import struct
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import msgspec
 import numpy as np
 
-from messages.events import Pageview
+from messages.events import Event, Forget, Pageview
 from ranking.catalogue import Catalogue
 from ranking.clock import DAY_MS
 
@@ -104,5 +104,8 @@ class RecentReaders:
         reader = self._readers[user_id] = Reader()
         return reader
 
-    def forget(self, user_id: str) -> None:
-        self._readers.pop(user_id, None)
+    def drop_cleared(self, batch: Sequence[Event]) -> None:
+        """The engine empties a deleted reader's history. This removes their id too."""
+        for event in batch:
+            if type(event) is Forget and not self.find(event.user_id).reads:
+                del self._readers[event.user_id]

@@ -1,9 +1,11 @@
 """The ranker's training set: lists as they stood, each with the article that its reader went on to."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from messages.events import stable_key
 from ranking.arrays import Floats, Longs, Records, Rows
 from ranking.context import CONTEXT
 from ranking.engine import FEATURES, LIST_LENGTH, Candidates
@@ -34,6 +36,7 @@ def _layout(width: int, history: int) -> np.dtype:
             ("served_rank", np.int32),  # its rank in the list of the version that was live
             ("follow_rank", np.int32),
             ("number", np.int64),  # of the pageview that read it
+            ("reader", np.int64),  # 0 once they are deleted
         ]
     )
 
@@ -55,7 +58,14 @@ class Examples:
         self.records[: len(used)] = used
 
     def oldest_first(self) -> Longs:
-        return np.arange(max(self.total - len(self.records), 0), self.total) % len(self.records)
+        slots = np.arange(max(self.total - len(self.records), 0), self.total) % len(self.records)
+        return slots[self.records["reader"][slots] != 0]
+
+    def forget(self, user_ids: Sequence[str]) -> None:
+        used = self.records[: self.total]
+        used[np.isin(used["reader"], [stable_key(user_id) for user_id in user_ids])] = 0
+        for user_id in user_ids:
+            self._questions.forget(user_id)
 
     def add(self, candidates: Candidates, model: ModelScores | None, settings: TrainingSettings) -> None:
         chunk = np.zeros(len(candidates.places), self.records.dtype)
@@ -70,15 +80,15 @@ class Examples:
         for i, view in enumerate(candidates.pageviews):
             guess = _Guess(chunk[i : i + 1], served[i], followed[i])
             if earlier := self._questions.advance(view, first_reads[i], guess):
-                self._label(earlier, candidates.places[i][0], numbers[i])
+                self._label(earlier, candidates.places[i][0], numbers[i], stable_key(view.user_id))
 
-    def _label(self, guess: _Guess, article: int, number: int) -> None:
+    def _label(self, guess: _Guess, article: int, number: int, reader: int) -> None:
         offered = guess.record["candidates"][0].tolist()
         if article in offered:
             label, slot = offered.index(article), self.total % len(self.records)
             self.records[slot] = guess.record[0]
             record = self.records[slot]
-            record["label"], record["number"] = label, number
+            record["label"], record["number"], record["reader"] = label, number, reader
             record["served_rank"], record["follow_rank"] = rank_in(guess.served, label), rank_in(guess.followed, label)
             self.total += 1
 

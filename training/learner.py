@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from messages.events import Event, ModelLive
+from messages.events import Event, Forget, ModelLive
 from messages.recommendations import Strategy
 from ranking.engine import Engine
 from ranking.histories import RecentReaders
@@ -40,6 +40,11 @@ class Experience:
     reads: ReadWindow = field(default_factory=ReadWindow)
     schedule: Schedule = field(default_factory=Schedule)
     trained_at: int = 0
+
+    def forget(self, user_ids: Sequence[str]) -> None:
+        if user_ids:
+            self.reads.forget(user_ids)
+            self.examples.forget(user_ids)
 
 
 class Learner:
@@ -81,9 +86,11 @@ class Learner:
                 self._use_upcoming_version()
                 self._embedder.note(batch)
                 self._embedder.finish()
+                experience.forget([event.user_id for event in batch if type(event) is Forget])
                 scored = self.recommender.score(batch, experience.readers.find)
                 experience.reads.add(scored.candidates, self._settings.window_pageviews)
                 experience.examples.add(*scored, self._settings)
+                experience.readers.drop_cleared(batch)
                 yield scored
             if is_due:
                 self.train()

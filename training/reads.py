@@ -1,5 +1,6 @@
 """The window of pageviews that the text models learn from, and the batches drawn from it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,10 @@ class ReadWindow:
         self._chunks.append(chunk[candidates.first_read])
         if len(self._chunks) > 1000:
             self._chunks = [np.concatenate(self._chunks)[-most:]]
+
+    def forget(self, user_ids: Sequence[str]) -> None:
+        reads = np.concatenate(self._chunks)
+        self._chunks = [reads[~np.isin(reads["reader"], [stable_key(user_id) for user_id in user_ids])]]
 
     def before(self, number: int, most: int) -> np.ndarray:
         reads = np.concatenate(self._chunks)[-most:]

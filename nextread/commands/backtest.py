@@ -46,6 +46,7 @@ def backtest(
         from nextread.dashboard.page import Report, report_page
         from nextread.dashboard.stats import model_versions
         from replay.backtest import backtest as run_backtest
+        from serving.composer import Policy
         from serving.versions import ModelFolder
         from training.fitting import use_threads
         from training.learner import Learner
@@ -55,6 +56,7 @@ def backtest(
             chunks = counted(log.events(), bars, "Backtesting", log.pageview_count + log.article_count)
             models = ModelFolder(Path(folder))
             learner = Learner(settings.training, strategy, models, training_bar(bars))
+            learner.recommender.policy = Policy(settings.lists, settings.experiment)
             scoreboard = run_backtest(chunks, learner, from_ms, file)
             if page:
                 quality = scoreboard.timeline.quality()
