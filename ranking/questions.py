@@ -31,9 +31,6 @@ class OpenQuestions(Generic[_Guess]):
     def forget(self, user_id: str) -> None:
         self._open.pop(user_id, None)
 
-    def forget(self, user_id: str) -> None:
-        self._open.pop(user_id, None)
-
     def _sweep(self) -> None:
         # Not the very latest time, which could be a wrong one.
         times_ms = sorted(entry[0] for entry in self._open.values())

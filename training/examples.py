@@ -59,7 +59,8 @@ class Examples:
 
     def oldest_first(self) -> Longs:
         slots = np.arange(max(self.total - len(self.records), 0), self.total) % len(self.records)
-        return slots[self.records["reader"][slots] != 0]
+        kept: Longs = slots[self.records["reader"][slots] != 0]
+        return kept
 
     def forget(self, user_ids: Sequence[str]) -> None:
         used = self.records[: self.total]
