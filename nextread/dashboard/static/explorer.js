@@ -2,6 +2,16 @@
 "use strict";
 
 const READS_SHOWN = 10;
+const REASONS = {
+  taste: "Fits what they read",
+  read_next: "Others read it next",
+  trending: "Trending",
+  new: "New",
+  pinned: "Pinned by an editor",
+  boosted: "Boosted by an editor",
+  exploration: "New, and being tried out",
+  filler: "Fills the list",
+};
 
 async function getJson(path) {
   const response = await fetch(path, { signal: AbortSignal.timeout(15000) });
@@ -21,8 +31,9 @@ function articleList(items, noteOf, emptyText) {
   return items.length ? element("ol", {}, ...items.map(entry)) : empty(emptyText);
 }
 
-function reasonOf(item) {
-  return item.reason ?? "";
+function reasonOf({ reason, because }, reads) {
+  if (because == null) return REASONS[reason] ?? reason ?? "";
+  return `Because they read “${reads.find((read) => read.article_id === because)?.title ?? because}”`;
 }
 
 async function showTrending() {
@@ -42,13 +53,18 @@ async function showReader(userId) {
   const column = (heading, list) => element("div", {}, element("h4", {}, heading), list);
   let view;
   try {
-    const [history, list] = await Promise.all([getJson(`${base}/history?limit=${READS_SHOWN}`), getJson(`${base}/recommendations?preview=true`)]);
+    const paths = [`${base}/history`, `${base}/recommendations?preview=true`];
+    const [history, list] = await Promise.all(paths.map(getJson));
+    const latestReads = history.items.slice(0, READS_SHOWN);
+    const noList = list.strategy === "existing" ? "The site shows its own list to this group." : "No article to offer.";
     const source = [list.strategy, list.group && `group ${list.group}`].filter(Boolean).join(", ");
+    const reads = articleList(latestReads, (read) => moment(read.timestamp_ms), "Nothing: a new reader.");
+    const offers = articleList(list.items, (item) => reasonOf(item, history.items), noList);
     view = element(
       "div",
       { className: "pair" },
-      column(`Has read, latest first (${count(history.total)} in all)`, articleList(history.items, (read) => moment(read.timestamp_ms), "Nothing: a new reader.")),
-      column(`Should read next (${source})`, articleList(list.items, (item) => reasonOf(item, history.items), "No article to offer.")),
+      column(`Has read, latest first (${count(history.total)} in all)`, reads),
+      column(`Should read next (${source})`, offers),
     );
   } catch (error) {
     view = empty(error.message);

@@ -26,9 +26,10 @@ function showQuality(quality) {
 function showTraffic(traffic) {
   const { times_ms, lists_per_s = [], events_per_s = [], latency_ms = {}, lag = [] } = traffic?.series ?? {};
   const emptyText = "Nothing measured yet.";
+  const logarithmic = { type: "log", tickvals: [1, 3, 10, 30, 100, 300, 1e3, 3e3, 1e4, 1e5], tickformat: ",.0f" };
   const rates = { lists: lists_per_s, "events in": events_per_s };
   chart("throughput", times_ms, rates, { emptyText, yaxis: wholeNumbers(lists_per_s, events_per_s) });
-  chart("latency", times_ms, latency_ms, { emptyText: "No lists in the last hour." });
+  chart("latency", times_ms, latency_ms, { emptyText: "No lists in the last hour.", yaxis: logarithmic });
   chart("lag", times_ms, { lag }, { emptyText, yaxis: wholeNumbers(lag) });
 }
 

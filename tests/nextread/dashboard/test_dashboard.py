@@ -134,6 +134,7 @@ def test_a_busy_service_shows_its_figures_and_markup_stays_text(page, busy):
     history, offered = (page.locator("#reader-view ol").nth(column).locator("li") for column in (0, 1))
     expect(history).to_contain_text([f"b {MARKUP}", f"a {MARKUP}"])
     expect(offered).to_contain_text([f"c {MARKUP}"])
+    expect(offered.locator("small")).to_have_text(re.compile("^[A-Z]"))  # a reason, in words
     assert page.locator("main img, main b, main a[href^=javascript]").count() == 0
 
     page.set_viewport_size({"width": 375, "height": 700})
@@ -158,6 +159,7 @@ def test_prometheus_gets_the_same_figures(page, busy):
     assert found["nextread_list_latency_seconds_bucket", "+Inf"] == 2 * len(READERS)
     assert found["nextread_experiment_clicks_total", "old"] == busy["old"][1]
     assert found["nextread_dead_letters_total",] == 1
+    assert found["nextread_sampled_lists_total",] > found["nextread_sampled_fallbacks_total",] == 0
 
 
 def test_the_alert_rules_name_only_metrics_that_exist(service, busy, tmp_path):
