@@ -1,9 +1,10 @@
 """Reading topics from offsets that the caller keeps, with no consumer group to join."""
 
+import time
 from collections.abc import Iterator, Mapping
 from typing import Any, cast
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Message, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
 from messages.errors import UserError
@@ -11,6 +12,7 @@ from streams.kafka import KafkaSettings
 
 Partition = tuple[str, int]
 _TIMEOUT_S = 30.0
+_LEADER_PENDING = (KafkaError.NOT_LEADER_FOR_PARTITION, KafkaError.LEADER_NOT_AVAILABLE)  # as on a topic just created
 
 
 class KafkaUnavailable(UserError):
@@ -48,11 +50,15 @@ class Offsets:
 
     def _ask(self, spec: Any) -> dict[Partition, int]:
         requests = {TopicPartition(*partition): spec for partition in self.partitions}
-        try:
-            answers = self._admin.list_offsets(requests, request_timeout=self._timeout_s)
-            return {(at.topic, at.partition): answer.result().offset for at, answer in answers.items()}
-        except KafkaException as error:
-            raise KafkaUnavailable(f"Kafka does not answer: {error.args[0].str()}") from error
+        deadline_s = time.monotonic() + self._timeout_s
+        while True:
+            try:
+                answers = self._admin.list_offsets(requests, request_timeout=self._timeout_s)
+                return {(at.topic, at.partition): answer.result().offset for at, answer in answers.items()}
+            except KafkaException as error:
+                if error.args[0].code() not in _LEADER_PENDING or time.monotonic() > deadline_s:
+                    raise KafkaUnavailable(f"Kafka does not answer: {error.args[0].str()}") from error
+                time.sleep(0.05)
 
 
 def consumer(kafka: KafkaSettings, group_suffix: str, options: Mapping[str, Any] | None = None) -> Consumer:
