@@ -13,7 +13,8 @@ const small = (text, className = "") => element("small", { className }, text);
 const empty = (text) => element("p", { className: "empty" }, text);
 
 function table(header, rows) {
-  const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, ...[cell].flat())));
+  const cell = (tag, content, column) => element(tag, { title: header[column] }, ...[content].flat());
+  const row = (tag, cells) => element("tr", {}, ...cells.map((content, column) => cell(tag, content, column)));
   const body = element("tbody", {}, ...rows.map((cells) => row("td", cells)));
   return element("div", { className: "scroller" }, element("table", {}, element("thead", {}, row("th", header)), body));
 }

@@ -42,7 +42,7 @@ function showStats(stats) {
     ...qualityTiles(figures?.quality.overall, "served"),
     ["Lists a second", count(figures?.traffic.recent_lists_per_s), `workers: ${service.workers}`],
     ["Median latency", duration(latency?.p50), `p99: ${duration(latency?.p99)}`],
-    ["Lag", count(service.lag), `awaiting vectors: ${count(stats.embedder_backlog)}`],
+    ["Lag", count(service.lag), `to embed: ${count(stats.embedder_backlog)}`],
     ["Live model", count(service.model_version), `versions kept: ${stats.models.length}`],
     ["Dead letters", count(figures?.dead_letters), "in all"],
   ]);

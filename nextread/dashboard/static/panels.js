@@ -11,7 +11,7 @@ function qualityTiles(scores, name) {
   return [
     ["Recall@10", percent(scores?.recall[name]), `popular: ${percent(scores?.recall.popular)}`],
     ["MRR@10", decimal(scores?.mrr[name]), `popular: ${decimal(scores?.mrr.popular)}`],
-    ["Next reads", count(scores?.questions), "behind these scores"],
+    ["Next reads", count(scores?.questions), "scored so far"],
   ];
 }
 
