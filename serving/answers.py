@@ -63,7 +63,8 @@ class Answers:
             messages = self._recommender.lists_for(queries, views, readers)
         answers = []
         for query, view, message, count in zip(queries, views, messages, arrived, strict=True):
-            message["recommendation_id"], message["user_id"] = query.recommendation_id, query.user_id
+            if query.purpose != "similar":
+                message["recommendation_id"], message["user_id"] = query.recommendation_id, query.user_id
             message["article_id"] = view.article_id or None
             message["items"] = [self._labelled(item) for item in message["items"][: query.limit]]
             answers.append(

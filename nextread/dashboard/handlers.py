@@ -12,6 +12,8 @@ from messages.errors import UserError
 from nextread.dashboard.page import ASSETS, LIVE_POLICY, asset_path, live_page
 from nextread.dashboard.prometheus import exposition
 from nextread.dashboard.stats import Stats, StatsSource
+from nextread.web.access import needs
+from nextread.web.keys import Level
 from nextread.web.replies import reply, unavailable
 from serving.versions import ModelFolder
 from streams.kafka import KafkaSettings
@@ -49,6 +51,7 @@ def routes(kafka: KafkaSettings, models: Path) -> list[web.AbstractRouteDef]:
             raise unavailable("The monitor has not reported yet")
         return reply(msgspec.json.encode(figures.experiment))
 
+    @needs(Level.READ)
     async def metrics(_: web.Request) -> web.StreamResponse:
         """The same figures for Prometheus."""
         return web.Response(body=exposition(await current()), headers={"Content-Type": CONTENT_TYPE_LATEST})

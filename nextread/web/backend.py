@@ -7,6 +7,7 @@ from aiohttp import web
 from messages.parsing import Parser
 from nextread.settings import Settings
 from nextread.web.in_transit import InTransit
+from nextread.web.neighbours import Neighbours
 from nextread.web.workers import Workers
 from nextread.web.writer import Writer
 from serving.milvus_index import MilvusIndex
@@ -19,7 +20,8 @@ class Backend:
         self.writer = Writer(settings.kafka)
         self.workers = Workers(settings.kafka)
         self.in_transit = InTransit()
-        self.index = MilvusIndex(settings.service.milvus, settings.kafka.group) if settings.service.milvus else None
+        milvus = settings.service.milvus
+        self.neighbours = Neighbours(MilvusIndex(milvus, settings.kafka.group)) if milvus else None
 
 
 BACKEND = web.AppKey("backend", Backend)

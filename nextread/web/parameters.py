@@ -39,7 +39,7 @@ class Filters(_Parameters):
             portal_id=self.portal_id,
             categories=self.category,
             paywalled=self.paywalled,
-            max_age_ms=self.max_age_hours and round(self.max_age_hours * HOUR_MS),  # type: ignore[arg-type]
+            max_age_ms=None if self.max_age_hours is None else round(self.max_age_hours * HOUR_MS),
             excluded=self.exclude,
             **fields,
         )

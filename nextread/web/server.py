@@ -16,7 +16,7 @@ from nextread.web.backend import BACKEND, Backend
 from nextread.web.bodies import MAX_BODY_BYTES
 from nextread.web.keys import Keys
 from nextread.web.replies import failures_as_json
-from nextread.web.routes import events, health, lists, readers, rules
+from nextread.web.routes import docs, events, health, lists, readers, rules
 
 log = logging.getLogger(__name__)
 # aiohttp quotes the malformed line of a request, which may hold a key or a reader's id.
@@ -31,7 +31,7 @@ def make_app(settings: Settings) -> web.Application:
     app = web.Application(middlewares=[failures_as_json, access.guard], client_max_size=MAX_BODY_BYTES)
     app.on_response_prepare.append(access.add_headers)
     app[BACKEND] = Backend(settings)
-    for module in (events, lists, readers, rules, health):
+    for module in (events, lists, readers, rules, health, docs):
         app.add_routes(module.routes)
     app.add_routes(dashboard.routes(settings.kafka, Path(settings.service.model_dir)))
     return app

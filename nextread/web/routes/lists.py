@@ -1,13 +1,11 @@
 """Lists: for a reader, for no one in particular, of what is trending, and of similar articles."""
 
-import asyncio
 import secrets
 import time
 
 import msgspec
 from aiohttp import web
 
-from messages.events import stable_key
 from messages.experiments import Impression
 from nextread.web.access import needs
 from nextread.web.backend import BACKEND, wall_ms
@@ -15,7 +13,6 @@ from nextread.web.keys import Level
 from nextread.web.parameters import Filters, PageFilters, ReaderFilters, id_in_path, parameters_of
 from nextread.web.replies import reply, unavailable
 from serving.index import IndexUnavailable
-from serving.similar import nearest_keys
 
 routes = web.RouteTableDef()
 
@@ -58,13 +55,12 @@ async def get_trending(request: web.Request) -> web.Response:
 async def get_similar(request: web.Request) -> web.Response:
     """The nearest articles in meaning. There are none before the first model, or for an article without text."""
     backend, article_id, asked = request.app[BACKEND], id_in_path(request), parameters_of(request, Filters)
-    if not backend.index:
+    if not backend.neighbours:
         raise unavailable("this web role was started without --milvus")
     version = backend.workers.model_version
     for most in _NEIGHBOURS_SEARCHED:
         try:
-            place = asked.publisher_id, asked.portal_id
-            keys = await asyncio.to_thread(nearest_keys, backend.index, version, stable_key(article_id), place, most)
+            keys = await backend.neighbours.of(version, article_id, (asked.publisher_id, asked.portal_id), most)
         except IndexUnavailable:
             raise unavailable("Milvus does not answer") from None
         answer = await backend.workers.ask(asked.query(purpose="similar", article_id=article_id, neighbours=keys))

@@ -1,24 +1,35 @@
 """The HTTP API of one real service with two workers. Each test keeps to a portal and readers of its own."""
 
+import asyncio
 import os
+import shutil
 import signal
 import time
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from http.client import HTTPConnection
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
 
+import msgspec
 import orjson
+import psutil
 import pytest
 
+from messages.errors import UserError
 from messages.experiments import ExperimentSettings, Group
+from messages.queries import Endpoint, RulesQuery
 from messages.topics import Topics
 from nextread.service import Launch, Service, running_service
 from nextread.settings import ServiceSettings, Settings
+from nextread.web import schemas
 from streams.kafka import KafkaSettings, Producer
+from streams.queries import WorkerLine
 from streams.reading import read_to_end
+from streams.status import WorkerStatus
 
 EXPERIMENT = ExperimentSettings(groups=(Group("a", "follow"), Group("b", "popular")))
 
@@ -255,6 +266,38 @@ def test_a_list_in_an_experiment_logs_one_impression_and_a_preview_none(site: Si
     assert site.topic(topics.recommendations) == []
 
 
+def test_replies_have_the_shapes_that_the_openapi_document_gives(site: Site) -> None:
+    site.publish(2, lambda n: {"title": "A title", "url": "/story"})
+    site.read("r", 0)
+    site.settle()
+    paths = site.call("GET", "/openapi.json")[1]["paths"]
+    for path in (
+        *("/v1/users/{user_id}/recommendations", "/v1/users/{user_id}/history"),
+        *("/v1/recommendations", "/v1/trending", "/v1/articles/{article_id}/similar"),
+    ):
+        name = paths[path]["get"]["responses"]["200"]["content"]["application/json"]["schema"]["$ref"].split("/")[-1]
+        reply = site.call("GET", path.format(user_id=site.id("r"), article_id=site.id(0)))[1]
+        assert msgspec.convert(reply, getattr(schemas, name)).items or name == "Similar"
+
+
+def test_a_taken_port_is_named_before_anything_starts(service: Service, tmp_path: Path) -> None:
+    taken = Settings(http=service.settings.http)
+    with pytest.raises(UserError, match=f"port {taken.http.port} for HTTP"), running_service(tmp_path, taken, Launch()):
+        pass
+
+
+def test_a_worker_tells_nothing_without_its_token(service: Service) -> None:
+    async def ask(endpoint: Endpoint) -> bool:
+        with closing(WorkerLine(endpoint)) as line:
+            return await line.ask(RulesQuery()) is not None
+
+    endpoint = service.board.all(WorkerStatus)[0].endpoint
+    assert endpoint
+    assert endpoint.host == "127.0.0.1"
+    assert asyncio.run(ask(endpoint))
+    assert not asyncio.run(ask(msgspec.structs.replace(endpoint, token="0" * 32)))
+
+
 def test_a_reader_without_consent_gets_a_list_with_no_ids(site: Site) -> None:
     site.publish(3)
     _, message = site.call("GET", f"/v1/recommendations?article_id={site.id(1)}")
@@ -274,12 +317,17 @@ def test_a_deletion_is_immediate_and_survives_the_loss_of_the_workers(site: Site
     producer = Producer(kafka)
     producer.send(kafka.topics.pageviews, orjson.dumps(site.view("leaver", 1)), timestamp=now_ms() + 3000)
     producer.flush()
+    assert site.call("PUT", f"/v1/rules/{site.id('r')}", {"action": "block", "article_id": site.id(3)})[0] == 202
+    eventually(lambda: 3 not in site.listed("leaver"))
     assert site.call("DELETE", site.reader_path("leaver")) == (200, {"deleted": True})
-    assert (site.history("leaver"), sorted(site.listed("leaver"))) == ([], [0, 1, 2, 3])
+    assert (site.history("leaver"), sorted(site.listed("leaver"))) == ([], [0, 1, 2])
 
     old = {name: pid for name, pid in site.service.folder.read_endpoints()["pids"].items() if name.startswith("worker")}
     for pid in old.values():
         os.kill(pid, signal.SIGTERM)
+    eventually(lambda: all(psutil.Process(pid).status() == psutil.STATUS_ZOMBIE for pid in old.values()))
+    for folder in site.service.folder.state.glob("*/worker-*"):
+        shutil.rmtree(folder)
     site.service.wait_until(lambda board: not site.service.is_ready(board))
     site.service.wait_until(lambda board: site.service.is_ready(board) and board.summary().workers == 2, 0.2)
-    assert (site.history("leaver"), site.history("stayer")) == ([], [0])
+    assert (site.history("leaver"), site.history("stayer"), sorted(site.listed("stayer"))) == ([], [0], [1, 2])

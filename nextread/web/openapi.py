@@ -1,0 +1,97 @@
+"""The OpenAPI document, made from the routes, their docstrings and the types that they check."""
+
+import re
+from collections.abc import Iterable
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+import msgspec
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from messages.events import Article, Pageview, Rule
+from messages.experiments import Impression
+from nextread.web import schemas
+from nextread.web.access import level_needed
+from nextread.web.bodies import MAX_BATCH, MAX_BODY_BYTES
+from nextread.web.keys import Level
+from nextread.web.parameters import Filters, HistoryParameters, PageFilters, ReaderFilters
+from nextread.web.routes import events, lists, readers, rules
+
+
+class _Types(NamedTuple):
+    reply: Any = dict
+    statuses: tuple[int, ...] = (200,)
+    parameters: Any = None
+    body: Any = None
+
+
+_WRITE = _Types(schemas.Accepted, (202,))
+_TYPES: dict[Handler, _Types] = {
+    events.post_pageviews: _WRITE._replace(body=Pageview | list[Pageview]),
+    events.post_articles: _WRITE._replace(body=Article | list[Article]),
+    events.post_impressions: _WRITE._replace(body=Impression | list[Impression]),
+    events.delete_article: _WRITE,
+    lists.get_recommendations: _Types(schemas.Recommendation, parameters=ReaderFilters),
+    lists.get_anonymous_recommendations: _Types(schemas.Recommendation, parameters=PageFilters),
+    lists.get_trending: _Types(schemas.Recommendation, parameters=Filters),
+    lists.get_similar: _Types(schemas.Similar, parameters=Filters),
+    readers.get_history: _Types(schemas.History, parameters=HistoryParameters),
+    readers.delete_reader: _Types(schemas.Deleted, (200, 202)),
+    rules.get_rules: _Types(schemas.Rules),
+    rules.put_rule: _WRITE._replace(body=Rule),
+    rules.delete_rule: _WRITE,
+}
+_NOT_SENT = ("_kind", "rule_id")  # the journal's tag, and an id that is in the path
+
+
+def openapi(routes: Iterable[web.AbstractRoute]) -> dict[str, Any]:
+    """Of the routes whose handlers have a docstring."""
+    components: dict[str, Any] = {}
+    paths: dict[str, dict[str, Any]] = {}
+    for route in routes:
+        if route.resource and route.method != "HEAD" and route.handler.__doc__:
+            path = route.resource.canonical
+            paths.setdefault(path, {})[route.method.lower()] = _operation(path, route.handler, components)
+    for schema in components.values():
+        schema["properties"].pop("_kind", None)
+        schema["required"] = [name for name in schema["required"] if name not in _NOT_SENT]
+    limits = f"A body holds one message or a list of up to {MAX_BATCH}, in up to {MAX_BODY_BYTES} bytes."
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "nextread", "version": version("nextread"), "description": limits},
+        "paths": paths,
+        "components": {"schemas": components, "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}},
+    }
+
+
+def _operation(path: str, handler: Handler, components: dict[str, Any]) -> dict[str, Any]:
+    def content(kind: Any) -> dict[str, Any]:
+        [schema], named = msgspec.json.schema_components([kind], ref_template="#/components/schemas/{name}")
+        components.update(named)
+        return {"content": {"application/json": {"schema": schema}}}
+
+    types, level = _TYPES.get(handler, _Types()), level_needed(handler)
+    parameters = [
+        {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
+        for name in re.findall(r"{(\w+)}", path)
+    ]
+    if types.parameters:
+        fields = msgspec.json.schema(types.parameters)["$defs"][types.parameters.__name__]["properties"]
+        parameters += [_query_parameter(name, schema) for name, schema in fields.items()]
+    responses = {str(status): {"description": "Success", **content(types.reply)} for status in types.statuses}
+    return {
+        "operationId": handler.__name__,
+        "summary": handler.__doc__,
+        "tags": [level.name.lower()],
+        "security": [] if level == Level.ANYONE else [{"key": []}],
+        "parameters": parameters,
+        "responses": responses | {"default": {"description": "Failure", **content(schemas.Failure)}},
+    } | ({"requestBody": {"required": True, **content(types.body)}} if types.body else {})
+
+
+def _query_parameter(name: str, schema: dict[str, Any]) -> dict[str, Any]:
+    """A URL has no null: a parameter is left out instead."""
+    plain = {key: value for key, value in schema.items() if key != "anyOf" and value is not None}
+    plain |= schema.get("anyOf", [{}])[0]
+    return {"name": name, "in": "query", "description": plain.pop("description", ""), "schema": plain}
