@@ -1,5 +1,5 @@
 # nextread on the official Kafka, Milvus and TF Serving images. docs/deployment.md says what has been tested.
-# No service asks for a password, so ports are published on loopback only.
+# Only nextread asks for a key, so ports are published on loopback only.
 name: nextread
 
 services:
@@ -7,7 +7,13 @@ services:
     build: .
     command: >-
       run --data-dir /data --kafka kafka:9092 --milvus http://milvus:19530
-      --tf-serving tf-serving:8500 --model-dir /models
+      --tf-serving tf-serving:8500 --model-dir /models --http-host 0.0.0.0 --http-port 8080
+    ports:
+      - 127.0.0.1:8080:8080
+    environment:
+      NEXTREAD_ADMIN_KEY: ${NEXTREAD_ADMIN_KEY:?put a key in .env, as docs/deployment.md shows}
+      NEXTREAD_WRITE_KEY: ${NEXTREAD_WRITE_KEY:-}
+      NEXTREAD_READ_KEY: ${NEXTREAD_READ_KEY:-}
     init: true
     restart: unless-stopped
     stop_grace_period: 1m
