@@ -1,0 +1,1 @@
+"""Times the product beside its yardsticks: `python -m benchmarks --help`."""

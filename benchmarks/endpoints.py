@@ -1,0 +1,69 @@
+"""Each HTTP endpoint under load, on a small and a large request where it has a size."""
+
+import secrets
+from collections.abc import Callable, Iterator
+from itertools import cycle
+
+import msgspec
+import uvloop
+from msgspec.structs import replace
+
+from benchmarks.bench import Bench
+from benchmarks.http_client import Connection, exchanges_a_second, segment
+from benchmarks.product import Product
+from benchmarks.report import Row
+from benchmarks.workload import Input, articles_in, pageviews_in, take
+from messages.experiments import Impression
+from messages.parsing import to_json
+
+_CONNECTIONS = 8
+_SIZES = 1, 100
+_Request = Callable[[], tuple[str, str] | tuple[str, str, bytes]]
+
+
+def measure(bench: Bench, product: Product, later: Iterator[Input]) -> Iterator[Row]:
+    for name, request in _requests(bench, later):
+
+        async def exchange(connection: Connection, request: _Request = request) -> None:
+            await connection.request(*request())
+
+        load = product.url(), exchange, _CONNECTIONS, bench.sizes.run_s / 12
+        rates = [uvloop.run(exchanges_a_second(*load)) for _ in range(bench.repeats)]
+        yield Row(f"requests a second: {name}", rates, note=f"{_CONNECTIONS} connections")
+        if not name.startswith("GET"):
+            product.settle()
+
+
+def _requests(bench: Bench, later: Iterator[Input]) -> Iterator[tuple[str, _Request]]:
+    """Reads first, so that no write changes what they find."""
+    views, articles = pageviews_in(bench.workload.warm_up)[-2000:], articles_in(bench.workload.warm_up)[-200:]
+    recent, records = cycle(views), cycle(articles)
+
+    def to(method: str, path: str) -> tuple[str, _Request]:
+        def request() -> tuple[str, str]:
+            view = next(recent)
+            return method, path.format(user=segment(view.user_id), article=segment(view.article_id))
+
+        return f"{method} {path}", request
+
+    def posting(path: str, size: int, message: Callable[[], bytes]) -> tuple[str, _Request]:
+        return f"POST {path}, {size} a request", lambda: (
+            "POST",
+            path,
+            b"[%b]" % b",".join(message() for _ in range(size)),
+        )
+
+    def impression() -> bytes:
+        view = next(recent)
+        return msgspec.json.encode(Impression(secrets.token_hex(16), view.user_id, view.timestamp_ms))
+
+    lists = "/v1/users/{user}/recommendations", "/v1/recommendations", "/v1/trending", "/v1/articles/{article}/similar"
+    for path in (*lists, "/v1/users/{user}/history"):
+        yield from (to("GET", f"{path}?limit={limit}") for limit in (10, 100))
+    yield from (to("GET", path) for path in ("/healthz", "/readyz", "/metrics", "/v1/stats", "/v1/experiments", "/"))
+    for size in _SIZES:
+        yield posting("/v1/pageviews", size, lambda: to_json(take(later, 1)[-1]))
+        yield posting("/v1/articles", size, lambda: to_json(replace(next(records), url="/moved")))
+        yield posting("/v1/impressions", size, impression)
+    yield to("DELETE", "/v1/users/{user}")
+    yield to("DELETE", "/v1/articles/{article}")

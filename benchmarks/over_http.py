@@ -1,0 +1,88 @@
+"""A pageview in and a fresh list out over HTTP, against Gorse."""
+
+from collections.abc import Iterator
+from statistics import median
+from typing import NamedTuple
+
+import orjson
+import uvloop
+
+from benchmarks.bench import Bench
+from benchmarks.gorse import Gorse
+from benchmarks.http_client import Connection, connect, exchanges_a_second, segment
+from benchmarks.product import warm_product
+from benchmarks.report import Row
+from benchmarks.workload import Input, pageviews_in
+from messages.events import Article, Pageview
+from messages.parsing import to_json
+from ranking.questions import OpenQuestions
+
+
+class _Nextread(NamedTuple):
+    url: str
+
+    async def add_article(self, connection: Connection, article: Article) -> None:
+        await connection.request("POST", "/v1/articles", to_json(article))
+
+    async def pair(self, connection: Connection, view: Pageview) -> list[str]:
+        await connection.request("POST", "/v1/pageviews", to_json(view))
+        answer = await connection.request("GET", f"/v1/users/{segment(view.user_id)}/recommendations")
+        return [item["article_id"] for item in orjson.loads(answer)["items"]]
+
+
+class _Outcome(NamedTuple):
+    rates: dict[int, list[float]]  # by the number of connections
+    hits: list[bool]
+
+    def best(self) -> list[float]:
+        return max(self.rates.values(), key=median, default=[])
+
+    def recall(self) -> list[float]:
+        return [sum(self.hits) / len(self.hits)] if self.hits else []
+
+    def by_connections(self) -> str:
+        return ", ".join(f"{median(rates):,.0f} on {number}" for number, rates in self.rates.items()) or "not given"
+
+
+def measure(bench: Bench) -> Iterator[Row]:
+    with warm_product(bench) as product:
+        ours = uvloop.run(_drive(bench, _Nextread(product.url())))
+    theirs = _Outcome({}, [])
+    if bench.gorse:
+        gorse = Gorse(bench.gorse, bench.workload)
+        uvloop.run(gorse.warm())
+        theirs = uvloop.run(_drive(bench, gorse))
+    note = f"trainer off; by connections: {ours.by_connections()}; Gorse: {theirs.by_connections()}"
+    yield Row("pairs a second over HTTP, against Gorse", ours.best(), theirs.best(), "2×", note)
+    note = f"{len(ours.hits):,} questions right after the warm-up; neither system retrains meanwhile"
+    yield Row("Recall@10 over HTTP, against Gorse", ours.recall(), theirs.recall(), note=note)
+
+
+async def _drive(bench: Bench, system: _Nextread | Gorse) -> _Outcome:
+    events, sizes = bench.workload.after_warm_up(), bench.sizes
+
+    async def exchange(connection: Connection) -> tuple[Pageview, list[str]]:
+        return await _next_pair(system, connection, events)
+
+    read = {(view.user_id, view.article_id) for view in pageviews_in(bench.workload.warm_up)}
+    questions, hits = OpenQuestions[list[str]](), []
+    async with connect(system.url) as connection:
+        for _ in range(sizes.recall_pageviews):
+            view, listed = await exchange(connection)
+            earlier = questions.advance(view, (view.user_id, view.article_id) not in read, listed)
+            read.add((view.user_id, view.article_id))
+            if earlier is not None:
+                hits.append(view.article_id in earlier)
+    rates = {
+        number: [await exchanges_a_second(system.url, exchange, number, sizes.run_s / 2) for _ in range(bench.repeats)]
+        for number in sizes.connections
+    }
+    return _Outcome(rates, hits)
+
+
+async def _next_pair(
+    system: _Nextread | Gorse, connection: Connection, events: Iterator[Input]
+) -> tuple[Pageview, list[str]]:
+    while isinstance(event := next(events), Article):
+        await system.add_article(connection, event)
+    return event, await system.pair(connection, event)

@@ -1,0 +1,61 @@
+"""The real service, with a live model and warm signals."""
+
+import logging
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from benchmarks.bench import Bench
+from benchmarks.kafka_load import publish
+from nextread.plan import ROLES
+from serving.versions import ModelFolder
+from streams.status import StatusBoard, TrainerStatus
+from tests.running import Running, eventually
+
+log = logging.getLogger(__name__)
+
+
+class Product(Running):
+    """Every role but the trainer, on a copy of the models."""
+
+    def __init__(self, bench: Bench, folder: Path) -> None:
+        self.models = ModelFolder(shutil.copytree(bench.models.path, folder / "models"))
+        roles = [f"--role={role}" for role in ROLES if role != "trainer"]
+        super().__init__(folder / "service", "--model-dir", self.models.path, *roles)
+
+    def start(self) -> None:
+        try:
+            super().start()
+        except AssertionError:  # on a busy machine it may ask for offsets before its new topics have leaders
+            log.warning("The service did not start; trying once more, which adds to any start-up time")
+            self.stop()
+            super().start()
+
+    def url(self) -> str:
+        return str(self._endpoints()["http"])
+
+    def wait_for_model(self) -> None:
+        version = self.models.wanted().version
+        eventually(lambda: self.settle().model_version == version, f"version {version} to be live")
+
+
+@contextmanager
+def warm_product(bench: Bench) -> Iterator[Product]:
+    with bench.scratch() as folder, Product(bench, folder) as product:
+        product.wait_for_model()
+        publish(product.kafka, bench.workload.warm_up)
+        product.settle()
+        yield product
+
+
+@contextmanager
+def trainer_beside(product: Product) -> Iterator[None]:
+    """It starts at the head of the journal, so it is busy throughout. The live version is pinned meanwhile."""
+    product.models.pin(product.models.wanted().version)
+    options = "--role=trainer", "--kafka", product.kafka.servers, "--model-dir", product.models.path
+    with Running(product.folder.with_name("trainer"), *options):
+        board = StatusBoard(product.kafka)
+        eventually(lambda: board.refresh() or board.one(TrainerStatus), "the trainer to start")
+        board.close()
+        yield

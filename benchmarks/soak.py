@@ -1,0 +1,37 @@
+"""Whether memory levels off and the rate holds, under a backlog that keeps coming."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+
+import psutil
+
+from benchmarks.bench import Bench
+from benchmarks.kafka_load import KafkaLoad
+from benchmarks.product import warm_product
+from benchmarks.report import Row
+
+_PARTS = 5
+
+
+def measure(bench: Bench) -> Iterator[Row]:
+    burst, parts = bench.sizes.burst, []
+    memory_mib: defaultdict[str, list[float]] = defaultdict(list)
+    with warm_product(bench) as product:
+        load, pids = KafkaLoad(product.kafka, bench.workload.after_warm_up()), product.pids()
+        load.burst(burst // 4)
+        began_s = time.monotonic()
+        for part in range(1, _PARTS + 1):
+            rates = [load.burst(burst)]
+            while time.monotonic() - began_s < bench.sizes.soak_s * part / _PARTS:
+                rates.append(load.burst(burst))
+            parts.append(rates)
+            for name, pid in pids.items():  # fails if a process has been restarted
+                memory_mib[name].append(psutil.Process(pid).memory_info().rss / 2**20)
+    bursts = sum(map(len, parts))
+    note = f"trainer off; {bursts * burst:,} pageviews in all, {bursts} times a throughput run"
+    for number, rates in enumerate(parts[1:], 2):
+        yield Row(f"lists a second in part {number} of {_PARTS}, against the first", rates, parts[0], note=note)
+    for name, levels in memory_mib.items():
+        note = f"after each part: {', '.join(f'{level:,.0f}' for level in levels)}"
+        yield Row(f"MiB of {name} at the end, against one part before", levels[-1:], levels[-2:-1], note=note)

@@ -1,0 +1,28 @@
+"""Clocks, and a fresh process for what must not share one."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from typing import TypeVar
+
+_Result = TypeVar("_Result")
+
+
+def seconds_of(action: Callable[..., object], *arguments: object) -> float:
+    began_s = time.perf_counter()
+    action(*arguments)
+    return time.perf_counter() - began_s
+
+
+def calls_a_second(action: Callable[[], object], duration_s: float) -> float:
+    """Calls it at least once."""
+    calls, spent_s = 0, 0.0
+    while spent_s < duration_s:
+        calls, spent_s = calls + 1, spent_s + seconds_of(action)
+    return calls / spent_s
+
+
+def in_own_process(function: Callable[..., _Result], *arguments: object) -> _Result:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()

@@ -1,0 +1,62 @@
+"""A worker's own parts in this process, with no journal before them and no topic of lists behind."""
+
+import time
+from pathlib import Path
+
+import orjson
+
+from benchmarks.bench import Bench
+from benchmarks.workload import Input, pageviews_in
+from messages.events import Event, ModelLive
+from ranking.engine import Engine
+from serving.embedder import Embedder, Library
+from serving.local_scorer import LocalScorer
+from serving.memory_index import MemoryIndex
+from serving.recommender import Recommender
+from serving.switch import Services
+from streams.faust_app import make_app
+from streams.history_table import HistoryTable
+from streams.kafka import KafkaSettings
+from tests.running import eventually
+
+_EVENTS_A_CHECKPOINT = 5000  # about a second's worth
+
+
+def recommender_for(bench: Bench, events: list[Input]) -> Recommender:
+    """The index has the vectors of these events' articles."""
+    models, index = bench.models, MemoryIndex()
+    scorer, manifest = LocalScorer(models.path), models.newest()
+    embedder = Embedder(index, scorer, manifest.text, Library())
+    embedder.note(events)
+    embedder.add_version(manifest)
+    embedder.finish()
+    return Recommender(Engine(), Services(models, scorer, index), "fused", patient=False)
+
+
+def go_live(recommender: Recommender, version: int) -> None:
+    recommender.score([ModelLive(version)], lambda _: None)
+    eventually(lambda: recommender.switch.poll() or recommender.switch.model, "the model to load")
+
+
+class WorkerParts:
+    def __init__(self, recommender: Recommender, kafka: KafkaSettings, folder: Path) -> None:
+        """Call it inside an event loop, which Faust's tables need."""
+        self.recommender = recommender
+        app = make_app(kafka, "workers", folder)
+        app.conf.tabledir.mkdir(parents=True)
+        self.histories = HistoryTable(app, kafka, recommender.engine.catalogue)
+        self.histories.take_over(list(range(kafka.partitions)))
+        self.histories.open_at(0)
+        [self.table] = app.tables.values()
+
+    def handle(self, events: list[Event]) -> None:
+        for start in range(0, len(events), _EVENTS_A_CHECKPOINT):
+            for batch in self.recommender.batches(events[start : start + _EVENTS_A_CHECKPOINT]):
+                for message in self.recommender.lists(self.recommender.score(batch, self.histories.find)):
+                    orjson.dumps(message)
+            self.histories.save(self.histories.take_changes(0))
+
+    def microseconds_a_pageview(self, events: list[Input]) -> float:
+        began_s = time.perf_counter()
+        self.handle(events)
+        return 1e6 * (time.perf_counter() - began_s) / len(pageviews_in(events))

@@ -1,0 +1,77 @@
+"""The events that every system gets: a log, repeated for as long as a benchmark needs."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, count
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from messages.columns import InputSettings
+from messages.errors import UserError
+from messages.events import Article, Pageview
+from replay.log import open_log
+from replay.newsroom import Newsroom
+
+Input = Article | Pageview
+_MOST_PAGEVIEWS = 400_000
+
+
+class Workload:
+    def __init__(self, folder: Path, warm_up_pageviews: int) -> None:
+        files = [str(folder / "pageviews.parquet")], [str(folder / "articles.parquet")]
+        with open_log(*files, InputSettings()) as log:
+            self.events = take(chain.from_iterable(log.events()), _MOST_PAGEVIEWS)
+        self.articles = articles_in(self.events)
+        times_ms = [view.timestamp_ms for view in pageviews_in(self.events)]
+        if len(times_ms) <= warm_up_pageviews or times_ms[-1] == times_ms[warm_up_pageviews - 1]:
+            raise UserError(f"The log needs more than {warm_up_pageviews:,} pageviews")
+        self.warm_until_ms = times_ms[warm_up_pageviews - 1]
+        self.warm_up = take(iter(self.events), sum(time_ms <= self.warm_until_ms for time_ms in times_ms))
+        self._lap_ms = times_ms[-1] - times_ms[0] + 1
+
+    def after_warm_up(self) -> Iterator[Input]:
+        """Endless. Each lap of the log is later, with readers and articles of its own, so that nothing comes twice."""
+        yield from self.events[len(self.warm_up) :]
+        for lap in count(1):
+            yield from (_renamed(event, f"~{lap}", lap * self._lap_ms) for event in self.events)
+
+    def first(self, pageviews: int) -> list[Input]:
+        return take(chain(self.warm_up, self.after_warm_up()), pageviews)
+
+
+def take(events: Iterator[Input], pageviews: int) -> list[Input]:
+    """So many pageviews, and the articles that arrive among them."""
+    taken = []
+    for event in events:
+        taken.append(event)
+        pageviews -= isinstance(event, Pageview)
+        if pageviews <= 0:
+            break
+    return taken
+
+
+def pageviews_in(events: Iterable[Input]) -> list[Pageview]:
+    return [event for event in events if isinstance(event, Pageview)]
+
+
+def articles_in(events: Iterable[Input]) -> list[Article]:
+    return [event for event in events if isinstance(event, Article)]
+
+
+def as_file_options(events: list[Input], folder: Path) -> list[str | Path]:
+    """Writes the events as a log, and returns the options that name it."""
+    Newsroom(articles_in(events), pageviews_in(events), {}).write(folder)
+    return ["--pageviews", folder / "pageviews.parquet", "--articles", folder / "articles.parquet"]
+
+
+def _renamed(event: Input, suffix: str, shift_ms: int) -> Input:
+    article_id = event.article_id + suffix
+    if isinstance(event, Pageview):
+        timestamp_ms = event.timestamp_ms + shift_ms
+        return replace(event, user_id=event.user_id + suffix, article_id=article_id, timestamp_ms=timestamp_ms)
+    return replace(
+        event,
+        article_id=article_id,
+        published_at_ms=event.published_at_ms and event.published_at_ms + shift_ms,
+        expires_at_ms=event.expires_at_ms and event.expires_at_ms + shift_ms,
+    )
