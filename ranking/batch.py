@@ -91,9 +91,20 @@ def qualifies(lists: Lists, index: int, article: int) -> bool:
         and facts.published_ms <= ask.now_ms < facts.expires_ms
         and (facts.publisher == ask.publisher or facts.publisher == 0 or ask.publisher == 0)
         and (facts.portal == ask.portal or facts.portal == 0 or ask.portal == 0)
-        and (not ask.filtered or _passes_filters(lists, index, article))
-        and not (len(lists.blocks) and is_blocked(lists.blocks, ask, article, facts.category))
     )
+
+
+@kernel
+def is_restricted(lists: Lists, index: int) -> bool:
+    return bool(lists.asks[index].filtered or len(lists.blocks))
+
+
+@kernel
+def is_barred(lists: Lists, index: int, article: int) -> bool:
+    """By a filter or a block. Apart from `qualifies`, which must stay small enough to be inlined."""
+    if lists.asks[index].filtered and not _passes_filters(lists, index, article):
+        return True
+    return is_blocked(lists.blocks, lists.asks[index], article, lists.facts[article].category)
 
 
 @kernel
@@ -101,6 +112,8 @@ def offer(lists: Lists, index: int, article: int) -> bool:
     """Adds the article to the list's candidates, if it qualifies and there is room."""
     ask = lists.asks[index]
     if ask.count == lists.candidates.shape[1] or not qualifies(lists, index, article):
+        return False
+    if is_restricted(lists, index) and is_barred(lists, index, article):
         return False
     lists.marks[article] = lists.marks[0]
     lists.candidates[index, ask.count] = article

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ranking.arrays import Bools, Doubles, Floats, Rows, grown, kernel
-from ranking.batch import NO_LIST, Lists, Views, begin_offers, offer, qualifies
+from ranking.batch import NO_LIST, Lists, Views, begin_offers, is_barred, is_restricted, offer, qualifies
 
 _AFTER, _BEFORE, _TOGETHER = range(3)
 _HALF_LIVES = (2.0, 64.0)
@@ -131,6 +131,9 @@ def _offer_strongest(
         usable = qualifies(lists, index, targets[k])
         strengths[k] = weights[0, k] * short + weights[1, k] if usable else -1
         available += usable
+    for k in range(_LINKS if is_restricted(lists, index) else 0):
+        if strengths[k] >= 0 and is_barred(lists, index, targets[k]):
+            strengths[k], available = -1, available - 1
     for _ in range(min(quota, available, lists.candidates.shape[1] - lists.asks[index].count)):
         best, most = 0, np.float32(-1)
         for k in range(_LINKS):
