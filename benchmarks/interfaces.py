@@ -24,6 +24,12 @@ _REPLAYED_TIMES = 10
 
 
 def measure(bench: Bench) -> Iterator[Row]:
+    yield from in_own_process(remote_scoring.rows, bench)
+    yield from _offline_commands(bench)
+    yield from _running_service(bench)
+
+
+def _running_service(bench: Bench) -> Iterator[Row]:
     with bench.scratch() as folder:
         product, later = Product(bench, folder), bench.workload.after_warm_up()
         began_s = time.perf_counter()
@@ -37,12 +43,10 @@ def measure(bench: Bench) -> Iterator[Row]:
             yield from _embedding(bench, product)
             yield from endpoints.measure(bench, product, later)
             yield _recovery(product, later)
-            yield from _replay(bench, product)
             product.stop()
             seconds = seconds_of(product.start) + seconds_of(product.wait_for_model)
             yield Row("seconds from a used data folder to a live model", [seconds], note=_backlog(product))
-    yield from in_own_process(remote_scoring.rows, bench)
-    yield from _offline_commands(bench)
+            yield from _replay(bench, product)  # last, as its topics would slow the broker's restart
 
 
 def _light_commands(bench: Bench, product: Product) -> Iterator[Row]:
@@ -54,7 +58,7 @@ def _light_commands(bench: Bench, product: Product) -> Iterator[Row]:
 
 
 def _recovery(product: Product, later: Iterator[Input]) -> Row:
-    """The journal's lists may come again, so the lag and not their number says that it is over."""
+    """Lists may come again after a crash, so it is the lag and not their number that ends it."""
     note, killed = _backlog(product), product.pids()["worker-1"]
     began_s = time.perf_counter()
     product.kill("worker-1")

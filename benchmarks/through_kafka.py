@@ -48,6 +48,7 @@ def _rates(bench: Bench, load: KafkaLoad, burst: int) -> list[float]:
 
 
 def _steady_runs(bench: Bench, load: KafkaLoad, rate: float) -> list[SteadyRun]:
+    load.steady(rate, bench.sizes.run_s / _UNTIMED_SHARE)  # the client's first sends wait for its connection
     return [load.steady(rate, bench.sizes.run_s) for _ in range(bench.repeats)]
 
 
