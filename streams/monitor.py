@@ -1,5 +1,6 @@
 """The monitor: it reads the journal, the lists and the impressions into a tally, and publishes what that shows."""
 
+import gc
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -25,6 +26,7 @@ _PAUSE_S = 0.25
 _SNAPSHOT_EVERY_S = 60.0
 _LISTS_PER_ROUND = 20_000
 _BATCHES_PER_ROUND = 24
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # a round makes many tuples and no cycles
 
 
 class MonitorOptions(NamedTuple):
@@ -66,6 +68,7 @@ class Monitor:
         self._status = MonitorStatus(0, 0, None, None, 0)
 
     def run(self, stop: Flag) -> None:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         saved_s = time.monotonic()
         with Heartbeat(self._kafka, "monitor", lambda: self._status):
             while not stop.is_set():
