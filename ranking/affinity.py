@@ -16,8 +16,8 @@ _SLOWEST_DRIFT = 2e-4
 _PRIOR_READS = 20
 _PRIOR_READERS = 10
 # These bring both to a spread of about 1.
-_HISTORY_SCALE = 30.0
-_AUDIENCE_SCALE = 200.0
+_HISTORY_SCALE = 50.0
+_AUDIENCE_SCALE = 1500.0
 
 
 class Affinity:

@@ -3,8 +3,10 @@
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
+from ranking.arrays import Floats
 from training.settings import SequenceSettings
 
 _SHARPNESS = 6.0  # turns cosines into logits
@@ -45,18 +47,34 @@ class Block(keras.layers.Layer):  # type: ignore[misc]
 
 
 class SequenceModel(keras.layers.Layer):  # type: ignore[misc]
-    """With the contrastive loss it learns a small article space; with squared error it stays in the encoder's."""
+    """With the contrastive loss it works in a small article space; with squared error it stays in the encoder's."""
 
     def __init__(self, settings: SequenceSettings, sentence_dimensions: int, length: int) -> None:
         super().__init__()
         self.settings = settings
         self.contrastive = settings.loss == "contrastive"
         self.dimensions = settings.width if self.contrastive else sentence_dimensions
-        self.project = keras.layers.Dense(settings.width, kernel_initializer="orthogonal")
+        self.project = keras.layers.Dense(
+            settings.width, kernel_initializer="orthogonal", trainable=not self.contrastive
+        )
         self.positions = self.add_weight(shape=(length, settings.width), initializer="zeros")
         self.blocks = [Block(settings.width, settings.heads) for _ in range(settings.layers)]
         self.output_layer = keras.layers.Dense(self.dimensions)
         self(self.embed(tf.zeros((1, length, sentence_dimensions))), tf.ones((1, length), tf.bool))
+
+    def learn_space(self, sentences: Floats) -> None:
+        """The principal directions of these texts, half whitened. They served the ranker better than learned ones."""
+        if not self.contrastive:
+            return
+        centred, width = sentences - sentences.mean(axis=0), self.settings.width
+        covariance = centred.T.astype(np.float64) @ centred / len(centred)
+        variances, directions = np.linalg.eigh(covariance)
+        projection = directions[:, -width:] / (variances[-width:].clip(0) + 1e-4) ** 0.25
+        # Turned to lie as near as possible to the last version's space, which the transformer has learned.
+        left, _, right = np.linalg.svd(projection.T @ covariance @ self.project.kernel.numpy(), full_matrices=False)
+        projection = projection @ left @ right
+        self.project.kernel.assign(projection)
+        self.project.bias.assign(-sentences.mean(axis=0) @ projection)
 
     def embed(self, sentences: Any) -> Any:
         """Sentence vectors to the unit vectors that are stored and searched."""

@@ -41,6 +41,7 @@ def evaluate_sequence(
         with distribution().scope():
             model = SequenceModel(chosen, sentences.shape[1], settings.history)
             fitter = Fitter(name, model.trainable_weights, model.loss, optimiser(chosen.optimiser))
+        model.learn_space(sentences[1:])
 
         def scores(examples: _Examples) -> dict[str, float | None]:
             space = np.asarray(model.embed(sentences))
