@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from messages.events import stable_key
-from ranking.arrays import Floats, Longs, Records, Rows
+from ranking.arrays import Bools, Floats, Longs, Records, Rows
 from ranking.context import CONTEXT
 from ranking.engine import FEATURES, LIST_LENGTH, Candidates
 from ranking.metrics import MISS
@@ -68,7 +68,9 @@ class Examples:
         for user_id in user_ids:
             self._questions.forget(user_id)
 
-    def add(self, candidates: Candidates, model: ModelScores | None, settings: TrainingSettings) -> None:
+    def add(
+        self, candidates: Candidates, model: ModelScores | None, sampled: Bools, settings: TrainingSettings
+    ) -> None:
         chunk = np.zeros(len(candidates.places), self.records.dtype)
         _quantise(candidates.features, _STEPS_PER_UNIT, chunk["inputs"][:, : len(FEATURES)])
         if model and model.text is not None:
@@ -78,8 +80,9 @@ class Examples:
         served = rank("fused", candidates, model, LIST_LENGTH).positions.tolist()
         followed = best(follow_scores(candidates), candidates.lists.asks["count"], LIST_LENGTH)[0].tolist()
         numbers, first_reads = candidates.lists.asks["number"].tolist(), candidates.first_read.tolist()
-        for i, view in enumerate(candidates.pageviews):
-            guess = _Guess(chunk[i : i + 1], served[i], followed[i])
+        for i in np.flatnonzero(sampled).tolist():
+            guess = _Guess(chunk[i : i + 1].copy(), served[i], followed[i])  # a view would keep the whole chunk alive
+            view = candidates.pageviews[i]
             if earlier := self._questions.advance(view, first_reads[i], guess):
                 self._label(earlier, candidates.places[i][0], numbers[i], stable_key(view.user_id))
 

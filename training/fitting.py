@@ -9,6 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+DEVICE_TYPE = "GPU"
 _MOST_THREADS = 4
 
 Batch = Sequence[np.ndarray]
@@ -23,7 +24,7 @@ def use_threads(spare: int = 0) -> None:
 
 def distribution() -> Any:
     """Models and fitters are made inside this strategy's scope."""
-    gpus = tf.config.list_logical_devices("GPU")
+    gpus = tf.config.list_logical_devices(DEVICE_TYPE)
     return tf.distribute.MirroredStrategy(gpus) if len(gpus) > 1 else tf.distribute.get_strategy()
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from messages.events import Event, Forget, ModelLive
 from messages.recommendations import Strategy
 from ranking.engine import Engine
-from ranking.histories import RecentReaders
+from ranking.histories import Reader, RecentReaders
 from ranking.strategies import quotas_for
 from serving.embedder import Embedder, Library
 from serving.local_scorer import LocalScorer
@@ -23,6 +23,7 @@ from training.examples import Examples
 from training.fitting import OnStep
 from training.reads import ReadWindow
 from training.retraining import Retraining, TrainingData
+from training.sampling import ReaderSample
 from training.schedule import Schedule
 from training.settings import TrainingSettings
 
@@ -39,6 +40,7 @@ class Experience:
     library: Library = field(default_factory=Library)
     reads: ReadWindow = field(default_factory=ReadWindow)
     schedule: Schedule = field(default_factory=Schedule)
+    sample: ReaderSample = field(default_factory=ReaderSample)
     trained_at: int = 0
 
     def forget(self, user_ids: Sequence[str]) -> None:
@@ -64,6 +66,7 @@ class Learner:
         index, scorer = MemoryIndex(), LocalScorer(models.path)
         self.recommender = Recommender(self.experience.engine, Services(models, scorer, index), strategy, patient=True)
         self._settings = settings
+        self._models = models
         self._survive_failures = survive_failures
         self._embedder = Embedder(index, scorer, settings.text, self.experience.library)
         self._retraining = Retraining(settings, models, on_step, logs)
@@ -74,10 +77,10 @@ class Learner:
         return self.experience.engine.pageview_count
 
     def take_in(self, events: Sequence[Event]) -> None:
-        for _ in self.follow(events):
+        for _ in self.follow(events, everyone=False):
             pass
 
-    def follow(self, events: Sequence[Event]) -> Iterator[Scored]:
+    def follow(self, events: Sequence[Event], everyone: bool = True) -> Iterator[Scored]:
         """Yields each batch as it was scored, before anything was learned from it."""
         experience = self.experience
         events = [event for event in events if not isinstance(event, ModelLive)]  # it uses its own newest version
@@ -87,10 +90,12 @@ class Learner:
                 self._embedder.note(batch)
                 self._embedder.finish()
                 experience.forget([event.user_id for event in batch if type(event) is Forget])
-                scored = self.recommender.score(batch, experience.readers.find)
-                experience.reads.add(scored.candidates, self._settings.window_pageviews)
-                experience.examples.add(*scored, self._settings)
+                scored = self.recommender.score(batch, experience.readers.find if everyone else self._find_in_sample)
+                sampled = experience.sample.among(scored.candidates)
+                experience.reads.add(scored.candidates, sampled, self._settings.window_pageviews)
+                experience.examples.add(*scored, sampled, self._settings)
                 experience.readers.drop_cleared(batch)
+                experience.sample.adapt(self.pageviews, experience.engine.clock.now_ms)
                 yield scored
             if is_due:
                 self.train()
@@ -98,9 +103,11 @@ class Learner:
     def train(self) -> Manifest | None:
         experience, engine = self.experience, self.experience.engine
         new_pageviews, experience.trained_at = engine.pageview_count - experience.trained_at, engine.pageview_count
-        self._use_upcoming_version()
-        if self._upcoming or not new_pageviews:
+        live = self._models.newest()
+        if not new_pageviews or (live and engine.clock.now_ms <= live.trained_through_ms):
             return None  # an earlier process has already trained on these events
+        self._use_upcoming_version()
+        new_pageviews //= experience.sample.one_in
         gathered = engine.catalogue, experience.library, experience.reads, experience.examples
         data = TrainingData(*gathered, engine.clock.now_ms, engine.pageview_count, new_pageviews)
         self.runs += 1
@@ -111,6 +118,9 @@ class Learner:
                 raise
             log.exception("Training failed; the live version stays")
         return self._upcoming
+
+    def _find_in_sample(self, user_id: str) -> Reader | None:
+        return self.experience.readers.find(user_id) if self.experience.sample.has(user_id) else None
 
     def _use_upcoming_version(self) -> None:
         """Not before the events that it was trained on have passed, or its scores would give the answers away."""

@@ -89,7 +89,7 @@ class Networks:
             "explained": tf.TensorSpec((), tf.int32),
         }
         if not self.dimensions:
-            return {"score": _signature(self._score_signals, specs)}
+            return {"score": _signature(self._score_without_text, specs)}
         specs["history"] = tf.TensorSpec((None, self.settings.history), tf.int32)
         specs["vectors"] = tf.TensorSpec((None, SPACES, self.dimensions), tf.float32)
         specs["affinities"] = tf.TensorSpec((len(AFFINITIES), None, None), tf.float32)
@@ -106,10 +106,11 @@ class Networks:
     def _padded(self, vectors: Any) -> Any:
         return tf.pad(vectors, ((0, 0), (0, self.dimensions - vectors.shape[-1])))
 
-    def _score_signals(
-        self, features: Any, context: Any, candidates: Any, explained: Any, text: Any = None
-    ) -> dict[str, Any]:
-        text = tf.zeros((len(TEXT_FEATURES), *tf.unstack(tf.shape(candidates)))) if text is None else text
+    def _score_without_text(self, features: Any, context: Any, candidates: Any, explained: Any) -> dict[str, Any]:
+        text = tf.zeros((len(TEXT_FEATURES), *tf.unstack(tf.shape(candidates))))
+        return self._rank(features, context, candidates, explained, text)
+
+    def _rank(self, features: Any, context: Any, candidates: Any, explained: Any, text: Any) -> dict[str, Any]:
         inputs = tf.transpose(tf.concat([features, text], axis=0), (1, 2, 0))
         fused, best, drivers = self.ranker.explain(inputs, context, candidates > 0, explained)
         return {"fused": fused, "best": best, "drivers": drivers}
@@ -134,10 +135,10 @@ class Networks:
         ]
         likeness = tf.transpose(tf.matmul(tf.stack(probes, axis=1), offered, transpose_b=True), (1, 0, 2))
         # Only differences within a list mean anything, and the scores' level drifts from version to version.
-        scores = tf.concat([mars[None], likeness, affinities], axis=0) * scorable
+        scores = tf.concat([2 * mars[None], likeness, affinities], axis=0) * scorable
         scores -= tf.reduce_sum(scores, 2, keepdims=True) / tf.maximum(tf.reduce_sum(scorable, 1, keepdims=True), 1)
         text = tf.concat([scorable[None], scores * scorable], axis=0)
-        outputs = self._score_signals(features, context, candidates, explained, text)
+        outputs = self._rank(features, context, candidates, explained, text)
         attended = tf.argmax(attention, axis=-1, output_type=tf.int32)
         return outputs | {"text": text, "attended": attended, "prediction": self._padded(prediction)}
 

@@ -81,10 +81,14 @@ class Ranker(keras.layers.Layer):  # type: ignore[misc]
         return tf.concat([self.signal_weights, self.text_weights], axis=0) * scale, self.rough * scale
 
     def standardise(self, inputs: Floats, context: Floats) -> None:
-        """From samples [candidates, features and text features] and [lists, CONTEXT]."""
-        spread = np.concatenate([inputs.std(axis=0), context.std(axis=0)]) + _LEAST_SPREAD
+        """From samples [candidates, FEATURES] and [lists, CONTEXT].
+
+        Text features are left as they are: they are made to be near 1, and older examples may have none.
+        """
+        as_they_are = np.ones(len(TEXT_FEATURES))
+        spread = np.concatenate([inputs.std(axis=0) + _LEAST_SPREAD, as_they_are, context.std(axis=0) + _LEAST_SPREAD])
         allowed = np.array([not name.startswith(self.settings.without) for name in (*_INPUTS, *CONTEXT)])
-        self.centre.assign(np.concatenate([inputs.mean(axis=0), context.mean(axis=0)]))
+        self.centre.assign(np.concatenate([inputs.mean(axis=0), 0 * as_they_are, context.mean(axis=0)]))
         self.scale.assign(allowed / spread)
 
 

@@ -20,13 +20,13 @@ class ReadWindow:
     def __init__(self) -> None:
         self._chunks = [np.zeros(0, READ)]
 
-    def add(self, candidates: Candidates, most: int) -> None:
+    def add(self, candidates: Candidates, sampled: Bools, most: int) -> None:
         chunk = np.empty(len(candidates.places), READ)
         chunk["reader"] = [stable_key(view.user_id) for view in candidates.pageviews]
         chunk["number"], chunk["scope"] = candidates.lists.asks["number"], candidates.lists.asks["scope"]
         chunk["article"] = [row for row, _ in candidates.places]
         chunk["depth"] = [UNKNOWN_DEPTH if v.fraction_read is None else v.fraction_read for v in candidates.pageviews]
-        self._chunks.append(chunk[candidates.first_read])
+        self._chunks.append(chunk[candidates.first_read & sampled])
         if len(self._chunks) > 1000:
             self._chunks = [np.concatenate(self._chunks)[-most:]]
 

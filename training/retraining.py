@@ -128,7 +128,7 @@ class Retraining:
         settings, records = self._settings.ranker, data.examples.records
         sample = records[slots[:: max(len(slots) // 2000, 1)]]
         inputs = sample["inputs"].transpose(0, 2, 1)[sample["candidates"] > 0]
-        networks.ranker.standardise(inputs / INPUT_STEPS, sample["context"])
+        networks.ranker.standardise((inputs / INPUT_STEPS)[:, : len(FEATURES)], sample["context"])
 
         def draw() -> Batch:
             # Newer examples are drawn more often: their text scores come from the versions most like the next one.
@@ -161,7 +161,7 @@ class Retraining:
             }
             inputs["vectors"] = vectors[numbers[rows]]
             inputs["affinities"] = planes[-len(AFFINITIES) :]  # they take whole histories, so these are as served
-        scores = networks.signatures["score"](**inputs, explained=1)["fused"].numpy()
+        scores = networks.signatures["score"](**inputs, explained=np.array(1, np.int32))["fused"].numpy()
         ranks = (scores >= scores[np.arange(len(scores)), holdout["label"], None]).sum(axis=1)
         ranks[ranks > LIST_LENGTH] = MISS
         return gains(ranks)["mrr"], gains(holdout["served_rank"])["mrr"], gains(holdout["follow_rank"])["mrr"]

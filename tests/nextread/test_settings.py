@@ -1,0 +1,44 @@
+import pytest
+
+from messages.errors import UserError
+from nextread.settings import load_settings
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_environment_overrides_the_file(tmp_path, monkeypatch):
+    (tmp_path / "nextread.toml").write_bytes(b'\xef\xbb\xbf[kafka]\r\ngroup = "file"\r\npartitions = 3\r\n')
+    monkeypatch.setenv("NEXTREAD_KAFKA__GROUP", "007")
+    monkeypatch.setenv("NEXTREAD_TRAINING__RANKER__HIDDEN", "[8, 4]")
+    settings = load_settings()
+    assert (settings.kafka.group, settings.kafka.partitions, settings.training.ranker.hidden) == ("007", 3, (8, 4))
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("[kafka]\ngrup = 'x'", "unknown field `grup`"),
+        ("[training]\nevery_hours = 48", "training.every_hours"),
+        ("[service]\nstrategy = 'best'", "'best'"),
+        ("[kafka", "not valid TOML"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, text, complaint):
+    (tmp_path / "nextread.toml").write_text(text)
+    with pytest.raises(UserError, match=complaint):
+        load_settings()
+
+
+def test_a_bad_variable_is_named(monkeypatch):
+    monkeypatch.setenv("NEXTREAD_KAFKA__PARTITIONS", "many")
+    with pytest.raises(UserError, match="NEXTREAD_KAFKA__PARTITIONS"):
+        load_settings()
+
+
+def test_a_named_file_must_exist(monkeypatch):
+    monkeypatch.setenv("NEXTREAD_CONFIG", "absent.toml")
+    with pytest.raises(UserError, match=r"absent\.toml"):
+        load_settings()

@@ -1,0 +1,42 @@
+"""Events in, lists out, with no service in between."""
+
+from messages.events import Article, Pageview
+from ranking.engine import Engine, Quotas
+from ranking.histories import RecentReaders
+from ranking.strategies import rank
+
+NOON = 1_709_553_600_000
+MINUTE = 60_000
+DAY = 1440 * MINUTE
+
+
+def article(article_id, minute=-60, **fields):
+    return Article(str(article_id), published_at_ms=NOON + int(minute * MINUTE), **fields)
+
+
+def view(user_id, article_id, minute=0, **fields):
+    return Pageview(str(user_id), str(article_id), NOON + int(minute * MINUTE), **fields)
+
+
+class Timeline:
+    def __init__(self, batch_size=256):
+        self.engine, self.readers, self._batch_size = Engine(), RecentReaders(), batch_size
+
+    def steps(self, events):
+        return (
+            self.engine.step(batch, self.readers.find, Quotas())
+            for batch in self.engine.split(events, self._batch_size)
+        )
+
+    def lists(self, events, strategy="follow"):
+        return [
+            [self.engine.catalogue.ids[row[position]] for position in positions if position >= 0]
+            for step in self.steps(events)
+            for row, positions in zip(step.articles, rank(strategy, step, None, 10).positions, strict=True)
+        ]
+
+    def last(self, events):
+        """The last pageview's candidates, and a function from a feature's name to its value for each of them."""
+        step = list(self.steps(events))[-1]
+        ids = [self.engine.catalogue.ids[row] for row in step.articles[-1] if row]
+        return ids, lambda name: dict(zip(ids, (2.718281828 ** step.feature(name)[-1]).tolist(), strict=False))

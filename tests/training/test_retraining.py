@@ -1,0 +1,100 @@
+import pickle
+
+import numpy as np
+import pytest
+
+from messages.errors import UserError
+from messages.events import Pageview
+from replay.newsroom import generate
+from serving.versions import ModelFolder
+from tests.timeline import DAY, view
+from training.fitting import Fitter
+from training.learner import Learner
+from training.sampling import ReaderSample
+from training.schedule import Schedule
+from training.settings import TrainingSettings
+
+EVENTS = generate().events()
+SETTINGS = TrainingSettings(first_after_pageviews=10**6, keep_versions=3, effort=0.5)
+
+
+def test_training_is_due_as_the_data_double_and_then_daily():
+    events = [view(n, "a", n * 1.44) for n in range(3000)]  # a thousand a day
+    pieces = Schedule().cut(events, TrainingSettings(first_after_pageviews=200))
+    assert [(len(piece), is_due) for piece, is_due in pieces] == [
+        *((size, True) for size in (200, 200, 400, 800, 1000)),
+        (400, False),
+    ]
+
+
+def test_a_large_site_is_sampled_and_a_small_one_is_not():
+    small, large = ReaderSample(), ReaderSample()
+    for hour in range(50):
+        small.adapt(hour * 10_000, hour * DAY // 24)
+        large.adapt(hour * 100_000, hour * DAY // 24)
+    assert (small.one_in, large.one_in) == (1, 8)
+    assert sum(large.has(str(n)) for n in range(8000)) == pytest.approx(1000, rel=0.1)
+
+
+class Story:
+    """One learner for the module, since building one takes seconds. Each test feeds it the next events."""
+
+    def __init__(self, folder):
+        self.models = ModelFolder(folder)
+        self.learner = Learner(SETTINGS, "fused", self.models, lambda *_: None, folder / "logs", survive_failures=True)
+        self.position = 0
+
+    def train_on_more(self, count=1500):
+        self.learner.take_in(EVENTS[self.position : self.position + count])
+        self.position += count
+        return self.learner.train()
+
+
+@pytest.fixture(scope="module")
+def story(tmp_path_factory):
+    story = Story(tmp_path_factory.mktemp("models"))
+    assert story.train_on_more(40) is None
+    assert story.train_on_more(4000).ranks
+    return story
+
+
+@pytest.mark.parametrize("damage", ["not a number", "worse", "crash"])
+def test_a_bad_run_changes_nothing(story, monkeypatch, damage):
+    def fit(self, *_):
+        if damage == "crash":
+            raise MemoryError
+        for weight in self._weights:
+            weight.assign(weight * (np.nan if damage == "not a number" else -1))
+        return 0.0
+
+    before = story.models.versions()
+    monkeypatch.setattr(Fitter, "fit", fit)
+    assert story.train_on_more() is None
+    assert story.models.versions() == before
+
+
+def test_old_versions_go_but_a_pinned_one_stays(story):
+    story.models.pin(1)
+    while story.models.versions()[-1] < 5:
+        story.train_on_more()
+    assert (story.models.versions(), story.models.wanted().version) == ([1, 3, 4, 5], 1)
+    story.models.pin(None)
+    assert story.models.wanted().version == 5
+    with pytest.raises(UserError, match="no model version 2"):
+        story.models.pin(2)
+    assert list(story.models.path.glob("logs/events.out.tfevents*"))
+
+
+def test_a_learner_resumes_from_its_pickled_experience(story):
+    experience = pickle.loads(pickle.dumps(story.learner.experience))
+    resumed = Learner(SETTINGS, "fused", story.models, lambda *_: None, experience=experience)
+    resumed.take_in(EVENTS[story.position : story.position + 500])
+    assert resumed.recommender.switch.version == story.models.versions()[-1]
+    assert resumed.pageviews == sum(isinstance(event, Pageview) for event in EVENTS[: story.position + 500])
+    assert resumed.experience.examples.total > story.learner.experience.examples.total
+
+
+def test_a_learner_without_its_state_neither_retrains_on_old_events_nor_scores_them(story):
+    afresh, before = Learner(SETTINGS, "fused", story.models, lambda *_: None), story.models.versions()
+    afresh.take_in(EVENTS[:3000])
+    assert (afresh.train(), afresh.recommender.switch.version, story.models.versions()) == (None, None, before)
