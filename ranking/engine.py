@@ -35,8 +35,8 @@ class Quotas(NamedTuple):
     """How many candidates each source may add. Links take the room that is left."""
 
     width: int = 80
-    popular_now: int = 28
-    popular_lately: int = 8
+    popular_now: int = 26
+    popular_lately: int = 10
     newest: int = 8
     neighbours: int = 4
     follow: int = 16

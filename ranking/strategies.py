@@ -79,7 +79,7 @@ def follow_terms(candidates: Candidates) -> tuple[Floats, Floats]:
     """How many readers went on to the candidate, and what its popularity is worth in such readers."""
     reads = np.exp(candidates.feature("portal_reads"))
     followed: Floats = np.exp(candidates.feature("follow_count_short"))
-    followed += np.exp(candidates.feature("follow_count_long")) / 8
+    followed += np.exp(candidates.feature("follow_count_long")) / 20
     return followed, _FOLLOW_SMOOTHING * reads / (reads.sum(axis=1, keepdims=True) + 1) * 10
 
 

@@ -1,0 +1,113 @@
+"""What each group of signals adds to the ranker: `python -m benchmarks.ablation FOLDER TIME`.
+
+One backtest gathers every list as it stood. A ranker is then trained once for each row, from nothing, on the lists
+before TIME without that row's inputs, and tested on those after. The candidates are the same in every row.
+"""
+
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from messages.columns import InputSettings
+from messages.events import Pageview
+from ranking.engine import FEATURES, LIST_LENGTH
+from ranking.questions import OpenQuestions
+from ranking.signals.freshness import Freshness
+from ranking.signals.popularity import Popularity
+from ranking.signals.skips import Skips
+from ranking.signals.taste import Taste
+from ranking.sources import links
+from ranking.strategies import TEXT_FEATURES
+from replay.backtest import evenly_chunked
+from replay.log import open_log, parse_time
+from serving.versions import ModelFolder
+from training.examples import INPUT_STEPS
+from training.fitting import use_threads
+from training.learner import Learner
+from training.networks import Networks
+from training.settings import RankerSettings, TrainingSettings
+
+_EPOCHS = 4
+_FEW_CLICKS = 5
+_ENCODER = ("sequence", "like_")
+_WITHOUT = {
+    "nothing": (),
+    "all text": TEXT_FEATURES,
+    "MARS": ("mars",),
+    "the sequence model's prediction": ("sequence",),
+    "everything from the sentence encoder": _ENCODER,
+    "everything from text but MARS, and categories": (*_ENCODER, *Taste.features),
+    "everything from text but the prediction, and categories": ("mars", "like_", *Taste.features),
+    "all text, and categories": (*TEXT_FEATURES, *Taste.features),
+    "categories": Taste.features,
+    "transitions and co-reading": links.FEATURES,
+    "popularity": ("portal_reads", *Popularity.features),
+    "freshness and skips": (*Freshness.features, *Skips.features),
+}
+
+
+def questions(pageviews: list[Pageview], from_ms: int) -> dict[int, bool]:
+    """For each pageview that answers a question asked from `from_ms` on: whether its article had few clicks."""
+    asked: OpenQuestions[bool] = OpenQuestions()
+    read: set[tuple[str, str]] = set()
+    clicks: Counter[str] = Counter()
+    found = {}
+    for number, view in enumerate(pageviews):
+        if asked.advance(view, (view.user_id, view.article_id) not in read, view.timestamp_ms >= from_ms):
+            found[number] = clicks[view.article_id] < _FEW_CLICKS
+        read.add((view.user_id, view.article_id))
+        clicks[view.article_id] += 1
+    return found
+
+
+def ranks_without(names: tuple[str, ...], learning: np.ndarray, test: np.ndarray) -> np.ndarray:
+    settings = RankerSettings(without=names)
+    networks, random = Networks(TrainingSettings(ranker=settings), 0), np.random.default_rng(0)
+
+    def inputs(records: np.ndarray) -> np.ndarray:
+        return np.asarray(records["inputs"].transpose(0, 2, 1) / INPUT_STEPS)
+
+    def draw() -> list[np.ndarray]:
+        picked = random.integers(len(learning), size=settings.batch)
+        return [learning[name][picked] for name in ("inputs", "context", "candidates", "label")]
+
+    sample = learning[:: max(len(learning) // 2000, 1)]
+    networks.ranker.standardise(inputs(sample)[sample["candidates"] > 0][:, : len(FEATURES)], sample["context"])
+    steps = _EPOCHS * len(learning) // settings.batch
+    networks.fitters["ranker"].fit(draw, steps, settings.learning_rate, lambda *_: None)
+    parts = np.array_split(test, len(test) // 1000 + 1)
+    scores = np.concatenate([networks.ranker(inputs(p), p["context"], p["candidates"] > 0) for p in parts])
+    return np.asarray((scores >= scores[np.arange(len(test)), test["label"], None]).sum(axis=1))
+
+
+def main(folder: Path, from_ms: int) -> None:
+    use_threads(spare=1)
+    with open_log([str(folder / "pageviews.parquet")], [str(folder / "articles.parquet")], InputSettings()) as log:
+        events = [event for chunk in log.events() for event in chunk]
+    pageviews = [event for event in events if isinstance(event, Pageview)]
+    settings = TrainingSettings()
+    with tempfile.TemporaryDirectory() as models:
+        roomy = replace(settings, ranker=replace(settings.ranker, examples=len(pageviews)))
+        learner = Learner(roomy, "fused", ModelFolder(Path(models)), lambda *_: None)
+        for chunk in evenly_chunked([events]):
+            learner.take_in(chunk)
+    records = learner.experience.examples.records[: learner.experience.examples.total]
+    asked = questions(pageviews, from_ms)
+    learning, test = records[records["number"] < min(asked)], records[np.isin(records["number"], list(asked))]
+    is_cold = np.array([asked[number] for number in test["number"].tolist()])
+    print(f"{len(asked):,} questions, {sum(asked.values()):,} on articles with fewer than {_FEW_CLICKS} clicks\n")
+    print("| without | Recall@10 | MRR@10 | few clicks: Recall@10 | MRR@10 |\n|---|---|---|---|---|")
+    for row, names in _WITHOUT.items():
+        ranks = ranks_without(names, learning, test)
+        hits = ranks <= LIST_LENGTH
+        groups = (slice(None), len(asked)), (is_cold, sum(asked.values()))
+        figures = [gain[members].sum() / count for members, count in groups for gain in (hits, hits / ranks)]
+        print(f"| {row} | {' | '.join(f'{figure:.4f}' for figure in figures)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), parse_time(sys.argv[2], "UTC"))
