@@ -80,7 +80,7 @@ def follow_terms(candidates: Candidates) -> tuple[Floats, Floats]:
     reads = np.exp(candidates.feature("portal_reads"))
     followed: Floats = np.exp(candidates.feature("follow_count_short"))
     followed += np.exp(candidates.feature("follow_count_long")) / 20
-    return followed, _FOLLOW_SMOOTHING * reads / (reads.sum(axis=1, keepdims=True) + 1) * 10
+    return followed, _FOLLOW_SMOOTHING * reads / (reads.sum(axis=1, keepdims=True) + 1)
 
 
 def best(scores: Floats, counts: Rows, length: int) -> tuple[Rows, Floats]:
