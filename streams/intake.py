@@ -18,7 +18,7 @@ from messages.topics import REPLAY_HEADER
 from streams import journal
 from streams.kafka import KafkaSettings, Producer
 from streams.merge import Merge
-from streams.reading import KafkaUnavailable, Offsets, Partition, consumer, take
+from streams.reading import KafkaUnavailable, Offsets, Partition, consumer, once_led, take
 from streams.status import Heartbeat, IntakeStatus
 
 log = logging.getLogger(__name__)
@@ -60,7 +60,7 @@ class Intake:
 
     def _assign(self) -> None:
         starts, self._ends = self._offsets.starts(), self._offsets.ends()
-        committed = self._consumer.committed([TopicPartition(*partition) for partition in starts], timeout=60)
+        committed = once_led(lambda: self._consumer.committed([TopicPartition(*at) for at in starts], timeout=60))
         self._handled = {(at.topic, at.partition): at.offset for at in committed}
         for partition, offset in self._handled.items():
             if not starts[partition] <= offset <= self._ends[partition]:

@@ -1,8 +1,8 @@
 """Reading topics from offsets that the caller keeps, with no consumer group to join."""
 
 import time
-from collections.abc import Iterator, Mapping
-from typing import Any, cast
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar, cast
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
@@ -12,7 +12,8 @@ from streams.kafka import KafkaSettings
 
 Partition = tuple[str, int]
 _TIMEOUT_S = 30.0
-_LEADER_PENDING = (KafkaError.NOT_LEADER_FOR_PARTITION, KafkaError.LEADER_NOT_AVAILABLE)  # as on a topic just created
+_LEADER_PENDING = (KafkaError.NOT_LEADER_FOR_PARTITION, KafkaError.LEADER_NOT_AVAILABLE, KafkaError.NOT_COORDINATOR)
+_Answer = TypeVar("_Answer")
 
 
 class KafkaUnavailable(UserError):
@@ -50,15 +51,24 @@ class Offsets:
 
     def _ask(self, spec: Any) -> dict[Partition, int]:
         requests = {TopicPartition(*partition): spec for partition in self.partitions}
-        deadline_s = time.monotonic() + self._timeout_s
-        while True:
-            try:
-                answers = self._admin.list_offsets(requests, request_timeout=self._timeout_s)
-                return {(at.topic, at.partition): answer.result().offset for at, answer in answers.items()}
-            except KafkaException as error:
-                if error.args[0].code() not in _LEADER_PENDING or time.monotonic() > deadline_s:
-                    raise KafkaUnavailable(f"Kafka does not answer: {error.args[0].str()}") from error
-                time.sleep(0.05)
+
+        def offsets() -> dict[Partition, int]:
+            answers = self._admin.list_offsets(requests, request_timeout=self._timeout_s)
+            return {(at.topic, at.partition): answer.result().offset for at, answer in answers.items()}
+
+        return once_led(offsets, self._timeout_s)
+
+
+def once_led(request: Callable[[], _Answer], timeout_s: float = _TIMEOUT_S) -> _Answer:
+    """A new partition or consumer group has no leader for a moment."""
+    deadline_s = time.monotonic() + timeout_s
+    while True:
+        try:
+            return request()
+        except KafkaException as error:
+            if error.args[0].code() not in _LEADER_PENDING or time.monotonic() > deadline_s:
+                raise KafkaUnavailable(f"Kafka does not answer: {error.args[0].str()}") from error
+            time.sleep(0.05)
 
 
 def consumer(kafka: KafkaSettings, group_suffix: str, options: Mapping[str, Any] | None = None) -> Consumer:
