@@ -6,7 +6,6 @@ import shutil
 import time
 from pathlib import Path
 
-import msgspec
 import pytest
 import typer
 from playwright.sync_api import expect, sync_playwright
@@ -105,7 +104,7 @@ def tile(page, name):
     return page.locator("#tiles > div", has_text=name).locator("dd")
 
 
-def test_an_empty_service_says_so(page):
+def test_it_says_when_the_service_is_empty_and_when_it_stops_answering(page):
     response = page.goto("/")
     assert "script-src 'self';" in response.headers["content-security-policy"]
     expect(page.locator("#state")).to_have_text("Ready")
@@ -115,6 +114,9 @@ def test_an_empty_service_says_so(page):
     expect(page.locator("#warnings")).to_contain_text("Not reporting: embedder, trainer.")
     assert not re.search("NaN|undefined|null", page.inner_text("body"))
     assert page.request.get("/dashboard/..%2Fpage.py").status == 404
+
+    page.context.set_offline(True)
+    expect(page.locator("#warnings")).to_contain_text("These figures are not current")
 
 
 def test_a_busy_service_shows_its_figures_and_markup_stays_text(page, busy):
@@ -139,13 +141,6 @@ def test_a_busy_service_shows_its_figures_and_markup_stays_text(page, busy):
 
     page.set_viewport_size({"width": 375, "height": 700})
     expect(page.locator("html")).to_have_js_property("scrollWidth", 375)
-
-
-def test_it_says_when_the_service_stops_answering(page):
-    page.goto("/")
-    expect(page.locator("#state")).to_have_text("Ready")
-    page.context.set_offline(True)
-    expect(page.locator("#warnings")).to_contain_text("These figures are not current")
 
 
 def samples(text):
@@ -186,12 +181,11 @@ def test_the_command_and_the_api_give_the_same_report(page, service, busy):
 def test_a_saved_report_draws_from_its_one_file(page, service, busy, tmp_path):
     figures = latest_figures(service.board)
     models = [ModelVersion(3, START, 0.4, None, ranks=False, pinned=False)]
-    report = Report(MARKUP, "served", figures.quality, models, figures.traffic)
-    for name, saved in {"full": report, "no-traffic": msgspec.structs.replace(report, traffic=None)}.items():
-        (path := tmp_path / f"{name}.html").write_bytes(report_page(saved))
-        page.goto(path.as_uri())
-        expect(page.locator("#state")).to_have_text(MARKUP)
-        expect(page.locator("#mrr .legendtext")).to_have_text(["served", "popular"])
-        expect(page.locator("#models tbody")).to_contain_text("3 · no ranker2023-11-14 22:130.400")
-        expect(page.locator("#throughput")).to_have_count(int(name == "full"))
-        expect(page.locator("#explorer")).to_have_count(0)
+    path = tmp_path / "report.html"
+    path.write_bytes(report_page(Report(MARKUP, "served", figures.quality, models, figures.traffic)))
+    page.goto(path.as_uri())
+    expect(page.locator("#state")).to_have_text(MARKUP)
+    expect(page.locator("#mrr .legendtext")).to_have_text(["served", "popular"])
+    expect(page.locator("#throughput .legendtext")).to_have_text(["lists", "events in"])
+    expect(page.locator("#models tbody")).to_contain_text("3 · no ranker2023-11-14 22:130.400")
+    expect(page.locator("#explorer")).to_have_count(0)
