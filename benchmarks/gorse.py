@@ -14,6 +14,7 @@ from messages.errors import UserError
 from messages.events import Article, Pageview
 
 _SESSION_READS = 50  # none of them is recommended; Gorse's `context_size` says how many it looks up
+_EVERYWHERE = "every-portal"  # asked without a category, a session recommendation comes back empty
 _ROWS_A_CALL = 1000
 _LAST_TASK = "Collect Garbage in Cache"
 _TASKS_WITHIN_S = 300
@@ -48,7 +49,7 @@ class Gorse:
 
     async def pair(self, connection: Connection, view: Pageview) -> list[str]:
         await connection.request("POST", "/api/feedback", orjson.dumps([self._note(view)]))
-        path = f"/api/session/recommend/{segment(view.portal_id)}" if view.portal_id else "/api/session/recommend"
+        path = f"/api/session/recommend/{segment(view.portal_id or _EVERYWHERE)}"
         scored = await connection.request("POST", f"{path}?n=10", orjson.dumps(self._sessions[view.user_id]))
         return [item["Id"] for item in orjson.loads(scored) or ()]
 
@@ -56,7 +57,7 @@ class Gorse:
         return {
             "ItemId": article.article_id,
             "Timestamp": self._shifted(article.published_at_ms or self._now_ms),
-            "Categories": [article.portal_id] if article.portal_id else self._portals,
+            "Categories": [_EVERYWHERE, *([article.portal_id] if article.portal_id else self._portals)],
             "Labels": [article.category] if article.category else [],
         }
 

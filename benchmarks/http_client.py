@@ -38,6 +38,8 @@ class Connection:
 @asynccontextmanager
 async def connect(url: str) -> AsyncIterator[Connection]:
     parts = urlsplit(url)
+    if parts.scheme != "http" or not parts.hostname:
+        raise UserError(f"{url!r} is not an http:// URL")
     reader, writer = await asyncio.open_connection(parts.hostname, parts.port or 80)
     with closing(writer):
         yield Connection(parts.netloc, reader, writer)

@@ -33,6 +33,7 @@ class _Nextread(NamedTuple):
 class _Outcome(NamedTuple):
     rates: dict[int, list[float]]  # by the number of connections
     hits: list[bool]
+    empty_lists: int = 0
 
     def best(self) -> list[float]:
         return max(self.rates.values(), key=median, default=[])
@@ -54,7 +55,10 @@ def measure(bench: Bench) -> Iterator[Row]:
         theirs = uvloop.run(_drive(bench, gorse))
     note = f"trainer off; by connections: {ours.by_connections()}; Gorse: {theirs.by_connections()}"
     yield Row("pairs a second over HTTP, against Gorse", ours.best(), theirs.best(), "2×", note)
-    note = f"{len(ours.hits):,} questions right after the warm-up; neither system retrains meanwhile"
+    note = (
+        f"{len(ours.hits):,} questions right after the warm-up; neither system retrains meanwhile; "
+        f"{ours.empty_lists} and {theirs.empty_lists} of {bench.sizes.recall_pageviews:,} lists were empty"
+    )
     yield Row("Recall@10 over HTTP, against Gorse", ours.recall(), theirs.recall(), note=note)
 
 
@@ -65,19 +69,20 @@ async def _drive(bench: Bench, system: _Nextread | Gorse) -> _Outcome:
         return await _next_pair(system, connection, events)
 
     read = {(view.user_id, view.article_id) for view in pageviews_in(bench.workload.warm_up)}
-    questions, hits = OpenQuestions[list[str]](), []
+    questions, hits, empty_lists = OpenQuestions[list[str]](), [], 0
     async with connect(system.url) as connection:
         for _ in range(sizes.recall_pageviews):
             view, listed = await exchange(connection)
             earlier = questions.advance(view, (view.user_id, view.article_id) not in read, listed)
             read.add((view.user_id, view.article_id))
+            empty_lists += not listed
             if earlier is not None:
                 hits.append(view.article_id in earlier)
     rates = {
         number: [await exchanges_a_second(system.url, exchange, number, sizes.run_s / 2) for _ in range(bench.repeats)]
         for number in sizes.connections
     }
-    return _Outcome(rates, hits)
+    return _Outcome(rates, hits, empty_lists)
 
 
 async def _next_pair(

@@ -27,7 +27,7 @@ class Product(Running):
     def start(self) -> None:
         try:
             super().start()
-        except AssertionError:  # on a busy machine it may ask for offsets before its new topics have leaders
+        except AssertionError:  # on a busy machine it may ask for offsets before the broker is ready
             log.warning("The service did not start; trying once more, which adds to any start-up time")
             self.stop()
             super().start()
