@@ -9,6 +9,8 @@ from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
+from confluent_kafka import OFFSET_END, TopicPartition
+from confluent_kafka.admin import AdminClient
 
 from messages.events import Pageview
 from nextread.local.ports import free_port
@@ -170,3 +172,17 @@ def test_workers_join_leave_restart_and_rebuild(shared):
         line for line in (staying.folder / "logs/worker-1.log").read_text().splitlines() if "Starting from" in line
     ]
     assert [line.endswith("offset 0") for line in starts] == [True, False]
+
+
+def test_a_new_worker_finds_the_articles_that_the_journal_has_lost(shared, kafka):
+    newsroom = generate(2, days=0.2, readers=100)
+    with shared("a", "intake", "worker") as first:
+        Load(kafka, newsroom.articles).finish()
+        first.settle()
+    everything = TopicPartition(kafka.topics.journal, 0, OFFSET_END)
+    admin = AdminClient(kafka.client_config())
+    admin.delete_records([everything]).popitem()[1].result()
+    with shared("b", "intake", "worker") as second:
+        Load(kafka, newsroom.pageviews).finish()
+        second.settle()
+        assert_every_pageview_has_a_list(second, newsroom.pageviews)
