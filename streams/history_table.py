@@ -3,7 +3,6 @@
 Readers are sharded by the changelog's partitions. Each shard also stores how far into the journal it has come.
 """
 
-import time
 from collections import OrderedDict
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from ranking.catalogue import Catalogue
 from ranking.histories import REMEMBERED_MS, Reader, from_stored, to_stored
 from streams.faust_internals import TablePartition
 from streams.kafka import KafkaSettings, Producer
-from streams.reading import KafkaUnavailable, Offsets
+from streams.reading import Offsets
 
 _PROGRESS_KEY = b"progress"
 _READER_PREFIX = b"1:"  # the format's version; it also keeps every id apart from the keys of Faust and of progress
@@ -116,9 +115,4 @@ class HistoryTable:
         return from_stored(stored, self._catalogue) if stored else Reader()
 
     def _ends(self) -> dict[int, int]:
-        for _ in range(20):
-            try:
-                return {shard: end for (_, shard), end in self._offsets.ends().items()}
-            except KafkaUnavailable:  # also for a moment while a leader changes
-                time.sleep(0.5)
-        raise KafkaUnavailable("Kafka does not answer")
+        return {shard: end for (_, shard), end in self._offsets.ends().items()}

@@ -64,6 +64,7 @@ class Producer:
     """Keeps each partition in order. Once `flush` returns, Kafka has everything that was sent."""
 
     def __init__(self, kafka: KafkaSettings, linger_ms: float = 5) -> None:
+        """One that does not linger also hears of each delivery, which costs a call but ends a `flush` at once."""
         self._failure: str | None = None
         self._producer = confluent_kafka.Producer(
             kafka.client_config()
@@ -74,7 +75,7 @@ class Producer:
                 "linger.ms": linger_ms,
                 "message.max.bytes": MAX_MESSAGE_BYTES,
                 "queue.buffering.max.kbytes": 65_536,
-                "delivery.report.only.error": True,
+                "delivery.report.only.error": linger_ms > 0,
                 "on_delivery": self._note_failure,
             }
         )

@@ -12,7 +12,18 @@ from streams.kafka import KafkaSettings
 
 Partition = tuple[str, int]
 _TIMEOUT_S = 30.0
-_LEADER_PENDING = (KafkaError.NOT_LEADER_FOR_PARTITION, KafkaError.LEADER_NOT_AVAILABLE, KafkaError.NOT_COORDINATOR)
+_LEADER_PENDING = (
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.UNKNOWN_LEADER_EPOCH,
+    KafkaError.FENCED_LEADER_EPOCH,
+    KafkaError.OFFSET_NOT_AVAILABLE,
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError.NOT_COORDINATOR,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+    KafkaError._TRANSPORT,
+)
 _Answer = TypeVar("_Answer")
 
 
@@ -60,7 +71,7 @@ class Offsets:
 
 
 def once_led(request: Callable[[], _Answer], timeout_s: float = _TIMEOUT_S) -> _Answer:
-    """A new partition or consumer group has no leader for a moment."""
+    """A partition or consumer group has no leader for a moment when it is new, and when a broker restarts."""
     deadline_s = time.monotonic() + timeout_s
     while True:
         try:
