@@ -70,7 +70,7 @@ class Service:
 
 @contextmanager
 def running_service(data_dir: Path, settings: Settings, launch: Launch) -> Iterator[Service]:
-    with DataFolder(data_dir) as folder, Supervisor(folder.logs) as supervisor:
+    with DataFolder(data_dir) as folder, Supervisor(folder.logs, forgiving=not launch.patient) as supervisor:
         settings = _with_servers(folder, supervisor, settings, launch)
         ensure_topics(settings.kafka)
         workers, shards = settings.service.workers, partition_count(settings.kafka, settings.kafka.topics.histories)

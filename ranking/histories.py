@@ -11,7 +11,8 @@ from messages.events import Event, Forget, Pageview
 from ranking.catalogue import Catalogue
 from ranking.clock import DAY_MS
 
-MOST_READS = 2000
+MOST_READS = 2000  # distinct articles
+_TRIM_AT_READS = 2400  # with room above the limit, so that trimming is rare
 REMEMBERED_MS = 365 * DAY_MS
 UNKNOWN_DEPTH = -1.0
 
@@ -42,8 +43,7 @@ class Reader(msgspec.Struct, gc=False):
             return
         if view.timestamp_ms - self.latest_ms > DAY_MS and self.reads:
             self._drop_reads_before(min(view.timestamp_ms - REMEMBERED_MS, self.latest_ms - DAY_MS))
-        kept = self.reads[-(MOST_READS - 1) * READ.itemsize :]
-        self.reads = kept + _PACKED_READ.pack(view.timestamp_ms, article, depth)
+        self._keep(self.reads + _PACKED_READ.pack(view.timestamp_ms, article, depth))
         self.publisher_id, self.portal_id, self.latest_ms = view.publisher_id, view.portal_id, view.timestamp_ms
 
     def _add_out_of_order(self, view: Pageview, article: int, depth: float) -> None:
@@ -58,7 +58,15 @@ class Reader(msgspec.Struct, gc=False):
                 self.publisher_id, self.portal_id = view.publisher_id, view.portal_id
         read = _PACKED_READ.pack(view.timestamp_ms, article, depth)
         size = READ.itemsize
-        self.reads = (self.reads[: start * size] + read + self.reads[end * size :])[-MOST_READS * size :]
+        self._keep(self.reads[: start * size] + read + self.reads[end * size :])
+
+    def _keep(self, packed: bytes) -> None:
+        """Earlier reads of an article that was read again go first, since dropping those forgets no article."""
+        if len(packed) > _TRIM_AT_READS * READ.itemsize:
+            latest_first = np.frombuffer(packed, READ)[::-1]
+            kept = np.sort(np.unique(latest_first["article"], return_index=True)[1])[:MOST_READS]
+            packed = latest_first[kept[::-1]].tobytes()
+        self.reads = packed
 
     def _drop_reads_before(self, cutoff_ms: int) -> None:
         if _PACKED_READ.unpack_from(self.reads)[0] < cutoff_ms:

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
+from filelock import FileLock
 
 from messages.errors import UserError
 from ranking.context import CONTEXT
@@ -87,15 +88,18 @@ class ModelFolder:
     @contextmanager
     def drafting(self, manifest: Manifest) -> Iterator[Path]:
         """A folder to fill. It becomes the version in one step, or not at all."""
-        draft = self.path / "draft"
-        shutil.rmtree(draft, ignore_errors=True)
-        (draft / EXTRAS).mkdir(parents=True)
-        yield draft
-        (draft / _MANIFEST).write_bytes(msgspec.json.encode(manifest))
-        for file in filter(Path.is_file, draft.rglob("*")):
-            with file.open("rb") as written:
-                os.fsync(written)
-        draft.rename(self.path / str(manifest.version))
+        with FileLock(self.path / "lock"):  # `nextread train` may run beside the trainer
+            if manifest.version in self.versions():
+                raise UserError(f"Another process has just written model version {manifest.version}")
+            draft = self.path / "draft"
+            shutil.rmtree(draft, ignore_errors=True)
+            (draft / EXTRAS).mkdir(parents=True)
+            yield draft
+            (draft / _MANIFEST).write_bytes(msgspec.json.encode(manifest))
+            for file in filter(Path.is_file, draft.rglob("*")):
+                with file.open("rb") as written:
+                    os.fsync(written)
+            draft.rename(self.path / str(manifest.version))
 
     def prune(self, keep: int) -> None:
         for version in self.versions()[:-keep]:

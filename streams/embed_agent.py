@@ -29,6 +29,7 @@ from streams.status import EmbedderStatus, Heartbeat
 log = logging.getLogger(__name__)
 
 _ANNOUNCE_AGAIN_S = 6 * 3600  # so that retention never takes the last announcement
+_PREVIOUS_KEPT_S = 600
 _RETRY_S = 1.0
 _QUIET_S = 2.0
 
@@ -53,6 +54,7 @@ class EmbedAgent:
         self._fetched: dict[TP, int] = {}
         self._working: asyncio.Future[None] | None = None
         self._read_s = self._announced_s = time.monotonic()
+        self._retire_at_s: float | None = None
         self._status = EmbedderStatus(0, 0, None)
 
     async def run(self, stop: Flag) -> None:
@@ -100,6 +102,7 @@ class EmbedAgent:
         try:
             wanted = self._models.wanted()
             if wanted:
+                self._retire_previous(wanted.version)
                 self._embedder.add_version(wanted)
             self._status.pending, self._status.position = self._embedder.pending, position
             self._embedder.work()
@@ -117,7 +120,13 @@ class EmbedAgent:
             self._producer.flush()
             self._status.announced, self._announced_s = version, time.monotonic()
             log.info("Version %d is live", version)
-        if previous not in (None, version):
-            assert previous is not None
+        if version != previous:
             # Workers use the previous version until they have loaded this one.
-            self._embedder.keep_only({version, previous})
+            self._embedder.keep_only({version, previous or version - 1})
+            self._retire_at_s = time.monotonic() + _PREVIOUS_KEPT_S
+
+    def _retire_previous(self, wanted: int) -> None:
+        """Its files may be pruned, and failing to embed for it would then hold up every later version."""
+        if self._retire_at_s and time.monotonic() > self._retire_at_s:
+            self._embedder.keep_only({wanted, self._status.announced or wanted})
+            self._retire_at_s = None

@@ -45,7 +45,9 @@ class _Child:
 class Supervisor:
     """A context manager. Each child has a process group of its own, so Ctrl-C reaches only the parent."""
 
-    def __init__(self, logs: Path) -> None:
+    def __init__(self, logs: Path, forgiving: bool = True) -> None:
+        """A forgiving one gives up only on a child that keeps dying right after its start."""
+        self._forgiving = forgiving
         self._logs = logs
         self._children: dict[str, _Child] = {}
 
@@ -124,7 +126,9 @@ class Supervisor:
 
     def _restart(self, name: str, child: _Child) -> None:
         _kill_group(child.process)
-        if time.monotonic() - child.started_s > _SETTLED_AFTER_S:
+        if not self._forgiving:
+            child.failed_starts += 1
+        elif time.monotonic() - child.started_s > _SETTLED_AFTER_S:
             child.failed_starts = 0
         elif child.process.returncode != -signal.SIGKILL:  # being killed says nothing of whether it can start
             child.failed_starts += 1

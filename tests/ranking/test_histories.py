@@ -36,10 +36,17 @@ def test_order_and_repeats_change_nothing_but_the_depth(sent):
 
 def test_only_the_last_reads_of_the_last_year_are_kept():
     catalogue, day = Catalogue(), 1440
-    many = reads(history([view(1, n, n) for n in range(MOST_READS + 5)], catalogue), catalogue)
-    assert (len(many), many[0][1]) == (MOST_READS, "5")
+    many = reads(history([view(1, n, n) for n in range(MOST_READS + 401)], catalogue), catalogue)
+    assert (len(many), many[0][1]) == (MOST_READS, "401")
     sparse = history([view(1, "old", 0), view(1, "kept", 200 * day), view(1, "new", 400 * day)], catalogue)
     assert [name for _, name, _ in reads(sparse, catalogue)] == ["kept", "new"]
+
+
+def test_rereading_pushes_no_article_out():
+    catalogue = Catalogue()
+    reader = history([view(1, "first", 0), *(view(1, n % 3, n) for n in range(1, 3 * MOST_READS))], catalogue)
+    assert reads(reader, catalogue)[0][1] == "first"
+    assert len(reads(reader, catalogue)) <= 2400
 
 
 def test_another_process_reads_a_stored_history():
