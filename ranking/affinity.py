@@ -44,12 +44,6 @@ def _add(total: Floats, meanings: Floats, slot: int) -> int:
 
 
 @kernel
-def _to_taste(total: Floats, count: int, average_read: Floats) -> None:
-    for d in range(len(total)):
-        total[d] = (total[d] - count * average_read[d]) / (count + _PRIOR_READS)
-
-
-@kernel
 def _drift(average: Floats, vector: Floats) -> None:
     average[-1] += 1
     rate = max(1 / average[-1], _SLOWEST_DRIFT)
@@ -78,7 +72,8 @@ def _run(
                 taste[d] = 0
             for k in range(views.trail.shape[1]):
                 count += _add(taste, meanings, slots[views.trail[i, k]])
-            _to_taste(taste, count, averages[0])
+            for d in range(dimensions):
+                taste[d] = (taste[d] - count * averages[0, d]) / (count + _PRIOR_READS)
             _drift(averages[1], taste)
             for d in range(dimensions):
                 audiences[slot, d] += taste[d] - averages[1, d]
@@ -91,7 +86,9 @@ def _run(
             taste[d] = 0
         for k in range(max(ask.start, ask.end - _LOOK_BACK), ask.end):
             count += _add(taste, meanings, slots[lists.reads[k].article])
-        _to_taste(taste, count, averages[0])
+        # A history spans weeks, so it is compared with the origin, the long-run average, and not with today's news.
+        for d in range(dimensions):
+            taste[d] /= count + _PRIOR_READS
         for position in range(ask.count):
             slot = slots[lists.candidates[index, position]]
             like_history = like_audience = np.float32(0)

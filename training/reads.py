@@ -70,6 +70,10 @@ class Reads:
     def __len__(self) -> int:
         return len(self._targets)
 
+    def per_article(self) -> Longs:
+        """How often each article was read, from article 1 on."""
+        return np.bincount(self._articles, minlength=self._article_count + 1)[1:]
+
     def examples(self, picked: Longs) -> tuple[Rows, Rows, Rows]:
         """Of the reads with a history, by their place in time: the history, the article and the scope."""
         targets = self._targets[picked]

@@ -107,7 +107,7 @@ class Retraining:
     ) -> dict[str, float]:
         mars, sequence = self._settings.mars, self._settings.sequence
         rows = networks.mars.learn_words(corpus.words, random)
-        networks.sequence.learn_space(corpus.sentences[1:])
+        networks.sequence.learn_space(corpus.sentences[1:], reads.per_article())
 
         def fit(name: str, draw: Callable[[], Draw], texts: np.ndarray, batch: int, rate: float) -> float:
             steps = self._steps(min(3 * data.new_pageviews, 2 * len(reads)), batch, 20, 300)

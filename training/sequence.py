@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from ranking.arrays import Floats
+from ranking.arrays import Floats, Longs
 from training.settings import SequenceSettings
 
 _SHARPNESS = 6.0  # turns cosines into logits
@@ -57,13 +57,17 @@ class SequenceModel(keras.layers.Layer):  # type: ignore[misc]
         self.project = keras.layers.Dense(
             settings.width, kernel_initializer="orthogonal", trainable=not self.contrastive
         )
+        self.origin = self.add_weight(shape=(settings.width,), initializer="zeros", trainable=False)
         self.positions = self.add_weight(shape=(length, settings.width), initializer="zeros")
         self.blocks = [Block(settings.width, settings.heads) for _ in range(settings.layers)]
         self.output_layer = keras.layers.Dense(self.dimensions)
         self(self.embed(tf.zeros((1, length, sentence_dimensions))), tf.ones((1, length), tf.bool))
 
-    def learn_space(self, sentences: Floats) -> None:
-        """The principal directions of these texts, half whitened. They served the ranker better than learned ones."""
+    def learn_space(self, sentences: Floats, reads: Longs) -> None:
+        """The principal directions of these texts, half whitened. They served the ranker better than learned ones.
+
+        The origin is the average of what was read, so the sum of a history is its reader's taste.
+        """
         if not self.contrastive:
             return
         centred, width = sentences - sentences.mean(axis=0), self.settings.width
@@ -75,10 +79,11 @@ class SequenceModel(keras.layers.Layer):  # type: ignore[misc]
         projection = projection @ left @ right
         self.project.kernel.assign(projection)
         self.project.bias.assign(-sentences.mean(axis=0) @ projection)
+        self.origin.assign_add(np.average(self.embed(sentences), axis=0, weights=reads).astype(np.float32))
 
     def embed(self, sentences: Any) -> Any:
-        """Sentence vectors to the unit vectors that are stored and searched."""
-        return tf.math.l2_normalize(self.project(sentences), axis=-1) if self.contrastive else sentences
+        """Sentence vectors to the vectors that are stored and searched, whose length is about 1."""
+        return tf.math.l2_normalize(self.project(sentences), axis=-1) - self.origin if self.contrastive else sentences
 
     def call(self, history: Any, present: Any) -> Any:
         """history [readers, length, dimensions], latest last, to the predicted next vector [readers, dimensions]."""

@@ -41,7 +41,7 @@ def evaluate_sequence(
         with distribution().scope():
             model = SequenceModel(chosen, sentences.shape[1], settings.history)
             fitter = Fitter(name, model.trainable_weights, model.loss, optimiser(chosen.optimiser))
-        model.learn_space(sentences[1:])
+        model.learn_space(sentences[1:], training.per_article())
 
         def scores(examples: _Examples) -> dict[str, float | None]:
             space = np.asarray(model.embed(sentences))
@@ -73,7 +73,7 @@ def evaluate_sequence(
 def published_scores(
     predictions: Floats, space: Floats, sentences: Floats, examples: _Examples, dataset: Dataset
 ) -> dict[str, float | None]:
-    """`space` holds the unit vectors that the predictions are looked up among."""
+    """`space` holds the vectors that the predictions are looked up among."""
     _, targets, scopes = examples
     predictions = predictions / np.maximum(np.linalg.norm(predictions, axis=1, keepdims=True), 1e-9)
     shown = {scope: dataset.of_scope(scope) for scope in set(scopes.tolist())}
