@@ -20,8 +20,8 @@ class MarsSettings(Struct, frozen=True, forbid_unknown_fields=True):
     vocabulary: Count = 20_000
     min_word_count: Count = 4
     negatives: Literal["live", "uniform"] = "live"
-    regularisation: Share = 0.002
-    learning_rate: Rate = 0.004
+    regularisation: Share = 0.0005
+    learning_rate: Rate = 0.01
     batch: Count = 512
 
 
@@ -66,6 +66,6 @@ def as_published(settings: TrainingSettings) -> TrainingSettings:
         settings,
         history=200,
         text=TextSettings(tokens=500, encoder="sentence-transformers/LaBSE"),
-        mars=replace(mars, negatives="uniform", learning_rate=0.001),
+        mars=replace(mars, negatives="uniform", regularisation=0.002, learning_rate=0.001),
         sequence=replace(sequence, learning_rate=0.001),
     )

@@ -181,7 +181,7 @@ def test_a_new_worker_finds_the_articles_that_the_journal_has_lost(shared, kafka
         first.settle()
     everything = TopicPartition(kafka.topics.journal, 0, OFFSET_END)
     admin = AdminClient(kafka.client_config())
-    admin.delete_records([everything]).popitem()[1].result()
+    assert admin.delete_records([everything])[everything].result(30).low_watermark > 0
     with shared("b", "intake", "worker") as second:
         Load(kafka, newsroom.pageviews).finish()
         second.settle()
