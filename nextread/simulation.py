@@ -82,6 +82,7 @@ class Simulation:
             "seconds": round(seconds, 1),
             "seconds_waiting_for_training": round(self._training_s, 1),
             "worker_seconds": round(sum(worker.busy_s for worker in board.all(WorkerStatus)), 1),
+            "pageviews_per_second": round(self._pageviews / seconds),
             "lists_per_second": round(summary.lists / seconds),
         }
 
