@@ -35,7 +35,8 @@ class Offsets:
     """Where the partitions of some topics begin and end."""
 
     def __init__(self, kafka: KafkaSettings, *topics: str, timeout_s: float = _TIMEOUT_S) -> None:
-        self._admin = AdminClient(kafka.client_config())
+        self._config = kafka.client_config()
+        self._admin = AdminClient(self._config)
         self._topics = topics
         self._timeout_s = timeout_s
         self.partitions = self.discover()
@@ -64,8 +65,14 @@ class Offsets:
         requests = {TopicPartition(*partition): spec for partition in self.partitions}
 
         def offsets() -> dict[Partition, int]:
-            answers = self._admin.list_offsets(requests, request_timeout=self._timeout_s)
-            return {(at.topic, at.partition): answer.result().offset for at, answer in answers.items()}
+            admin = self._admin
+            answers = admin.list_offsets(requests, request_timeout=self._timeout_s)
+            try:
+                return {(at.topic, at.partition): answer.result().offset for at, answer in answers.items()}
+            except KafkaException:
+                # After a broker's restart the client keeps sending the old leader epoch, and is refused each time.
+                self._admin = AdminClient(self._config)
+                raise
 
         return once_led(offsets, self._timeout_s)
 

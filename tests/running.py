@@ -26,7 +26,7 @@ def nextread(*arguments, env=None, **options):
     )
 
 
-def eventually(condition, what, timeout_s=120):
+def eventually(condition, what, timeout_s=300):
     """The limit only ends a test that would otherwise hang."""
     deadline_s = time.monotonic() + timeout_s
     while True:
