@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 _RETRY_S = 1.0
 _NEWEST_PRELOADED = 2000
 _MOST_PRELOADED = 20_000
+_KEYS_PER_FETCH = 64
+_PAUSE_S = 0.02
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ class ModelSwitch:
         scorer.load(version)
         scorer.call(version, "score", blank_request(manifest))
         try:
-            return manifest, index.fetch(version, keys) if manifest.dimensions and len(keys) else None
+            return manifest, _fetch_gently(index, version, keys) if manifest.dimensions and len(keys) else None
         except IndexUnavailable:
             if self.model:
                 raise
@@ -110,3 +112,12 @@ class ModelSwitch:
         if previous not in (None, manifest.version):
             assert previous is not None
             self._services.scorer.unload(previous)
+
+
+def _fetch_gently(index: VectorIndex, version: int, keys: Longs) -> ArticleVectors:
+    """Decoding one large answer would keep the interpreter from the thread that makes the lists."""
+    parts = []
+    for start in range(0, len(keys), _KEYS_PER_FETCH):
+        parts.append(index.fetch(version, keys[start : start + _KEYS_PER_FETCH]))
+        time.sleep(_PAUSE_S)
+    return ArticleVectors._make(np.concatenate(column) for column in zip(*parts, strict=True))
