@@ -7,11 +7,9 @@ from random import Random
 from threading import Event as Flag
 from threading import Thread
 
-import orjson
-
 from messages.columns import InputSettings
 from messages.experiments import ExperimentSettings
-from messages.recommendations import recommendation
+from messages.recommendations import Item, encode, recommendation
 from nextread.local.broker import start_broker, wait_for_broker
 from nextread.local.children import Supervisor
 from nextread.runtime import prepare_process
@@ -31,8 +29,8 @@ def fill(kafka: KafkaSettings) -> int:
         journal.append(producer, kafka, views)
         for view in views:
             listed = random.sample(newsroom.articles, 10)
-            items = [{"article_id": article.article_id, "score": 1.234, "reason": "trending"} for article in listed]
-            message = orjson.dumps(recommendation(view, "fused", 1, items))
+            items = [Item(article.article_id, 1.234, "trending") for article in listed]
+            message = encode(recommendation(view, "fused", 1, items))
             producer.send(kafka.topics.recommendations, message, view.user_id)
     producer.flush()
     return len(newsroom.pageviews)

@@ -3,11 +3,10 @@
 import time
 from pathlib import Path
 
-import orjson
-
 from benchmarks.bench import Bench
 from benchmarks.workload import Input, pageviews_in
 from messages.events import Event, ModelLive
+from messages.recommendations import encode
 from ranking.engine import Engine
 from serving.embedder import Embedder, Library
 from serving.local_scorer import LocalScorer
@@ -53,7 +52,7 @@ class WorkerParts:
         for start in range(0, len(events), _EVENTS_A_CHECKPOINT):
             for batch in self.recommender.batches(events[start : start + _EVENTS_A_CHECKPOINT]):
                 for message in self.recommender.lists(self.recommender.score(batch, self.histories.find)):
-                    orjson.dumps(message)
+                    encode(message)
             self.histories.save(self.histories.take_changes(0))
 
     def microseconds_a_pageview(self, events: list[Input]) -> float:

@@ -1,8 +1,8 @@
 """The message of the `recommendations` topic."""
 
-from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
+import msgspec
 import xxhash
 
 from messages.events import Pageview
@@ -10,6 +10,29 @@ from messages.events import Pageview
 Strategy = Literal["fused", "mars", "sequence", "follow", "popular"]
 REASONS = ("filler", "taste", "read_next", "trending", "new", "pinned", "boosted", "exploration")
 _ID = slice(len('{"recommendation_id":"'), len('{"recommendation_id":"') + 32)
+
+
+class Item(msgspec.Struct, omit_defaults=True, gc=False):
+    article_id: str
+    score: float | None = None
+    reason: str | None = None
+    because: str | None = None
+    title: str | None = None  # this and the URL are sent only over HTTP
+    url: str | None = None
+
+
+class Recommendation(msgspec.Struct, omit_defaults=True, gc=False):
+    recommendation_id: str | None  # a list over HTTP may be for no reader, and for no article
+    user_id: str | None
+    article_id: str | None
+    timestamp_ms: int
+    strategy: str
+    model_version: int | None
+    items: list[Item]
+    group: str | None = None
+
+
+encode = msgspec.json.Encoder().encode
 
 
 def recommendation_id(view: Pageview) -> str:
@@ -20,19 +43,11 @@ def recommendation_id(view: Pageview) -> str:
 
 
 def id_in(message: bytes) -> str:
-    """Without parsing the rest: `recommendation` puts the id first."""
+    """Without parsing the rest: the id is the first field."""
     return message[_ID].decode(errors="replace")
 
 
-def recommendation(
-    view: Pageview, strategy: str, model_version: int | None, items: Sequence[dict[str, Any]]
-) -> dict[str, Any]:
-    return {
-        "recommendation_id": recommendation_id(view),
-        "user_id": view.user_id,
-        "article_id": view.article_id,
-        "timestamp_ms": view.timestamp_ms,
-        "strategy": strategy,
-        "model_version": model_version,
-        "items": items,
-    }
+def recommendation(view: Pageview, strategy: str, model_version: int | None, items: list[Item]) -> Recommendation:
+    return Recommendation(
+        recommendation_id(view), view.user_id, view.article_id, view.timestamp_ms, strategy, model_version, items
+    )

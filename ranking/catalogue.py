@@ -104,7 +104,7 @@ class Catalogue:
         )
         self.fingerprints[row] = fingerprint(article)
         url = article.url if len(article.url or "") <= _LONGEST_URL else None
-        self.labels[article.article_id] = article.title and article.title[:_LONGEST_TITLE], url
+        self.labels[article.article_id] = (article.title or "")[:_LONGEST_TITLE] or None, url or None
 
     def home_of(self, row: int) -> tuple[str | None, str | None]:
         """The article's publisher and portal."""

@@ -1,44 +1,126 @@
 """Why an item is in its list: what drove its score, unless a rule put it there."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from messages.recommendations import REASONS, Strategy
-from ranking.arrays import Floats, Rows
+from ranking.arrays import Bools, Floats, Rows, kernel
+from ranking.batch import Lists
 from ranking.engine import Candidates
+from ranking.rules.draft import FREE, Draft
 from ranking.sources.popular import UNCHARTED
-from ranking.strategies import DRIVERS, ModelScores, follow_terms
+from ranking.strategies import DRIVERS, STRATEGIES, Drivers, Memory, ModelScores, follow_terms
 
 TASTE, READ_NEXT, TRENDING, NEW, FILLER, PINNED, BOOSTED, EXPLORATION = map(
     REASONS.index, ("taste", "read_next", "trending", "new", "filler", "pinned", "boosted", "exploration")
 )
-_OF_DRIVERS = np.array([REASONS.index(driver) for driver in DRIVERS], np.int32)
+_FUSED, _MARS, _SEQUENCE, _FOLLOW = map(STRATEGIES.index, ("fused", "mars", "sequence", "follow"))
+_OF_DRIVERS = tuple(REASONS.index(driver) for driver in DRIVERS)
 _LEAST_READ = np.log(UNCHARTED + 0.05)  # one read, some half-lives ago
 _LEAST_FOLLOWED = 0.2  # above the floor of the counts
 
+# Stand-ins of the right types, for what no list of the batch has been ordered by.
+_NO_FLAGS, _NO_ROWS, _NO_FLOATS = np.zeros((0, 0), np.bool_), np.zeros((0, 0), np.int32), np.zeros((0, 0), np.float32)
+_NO_DRIVERS = Drivers(_NO_ROWS, np.zeros((0, 0, 0), np.float32))
+_NO_MEMORY = Memory(_NO_ROWS, np.zeros(0, np.int32), _NO_FLOATS, _NO_FLOATS)
+
+
+class Explained(NamedTuple):
+    """The items of all lists, one list after another."""
+
+    ends: Rows  # [lists]
+    articles: Rows
+    scores: Floats
+    reasons: Rows  # numbers among REASONS
+    because: Rows  # for "taste", the article that MARS attended to; else 0
+
+
+class _Evidence(NamedTuple):
+    strategies: Rows  # [lists] numbers among STRATEGIES
+    portal_reads: Floats  # [lists, width], like the next two
+    is_followed: Bools
+    has_text: Floats
+    drivers: Drivers
+    memory: Memory
+    new_for_ms: float
+
 
 def explain(
-    candidates: Candidates, model: ModelScores | None, used: Sequence[Strategy], positions: Rows, new_for_ms: float
-) -> tuple[Rows, Rows]:
-    """[lists, length] each: numbers among REASONS, and for "taste" the article that MARS attended to, or 0."""
-    at = np.arange(len(positions))[:, None], positions
-    lists, strategies = candidates.lists, np.array(used, "U8")[:, None]
-    born_ms = lists.facts["born_ms"][lists.candidates[at]]
-    is_new = (born_ms == 0) | (lists.asks["now_ms"][:, None] - born_ms <= new_for_ms)
-    reasons = np.where(candidates.feature("portal_reads")[at] > _LEAST_READ, TRENDING, np.where(is_new, NEW, FILLER))
+    candidates: Candidates, model: ModelScores | None, used: Sequence[Strategy], draft: Draft, new_for_ms: float
+) -> Explained:
+    is_followed: Bools = _NO_FLAGS
     if "follow" in used:
-        followed, popular = (term[at] for term in follow_terms(candidates))
-        reasons[(strategies == "follow") & (followed > np.maximum(popular, _LEAST_FOLLOWED))] = READ_NEXT
-    if model is None:
-        return reasons, np.zeros_like(positions)
-    if model.drivers is not None:
-        lifts: Floats = model.drivers[:, at[0], at[1]]
-        reasons = np.where(
-            (strategies == "fused") & (lifts.max(axis=0) > 0), _OF_DRIVERS[lifts.argmax(axis=0)], reasons
-        )
-    if model.text is not None:
-        reasons[((strategies == "mars") | (strategies == "sequence")) & (model.text[0][at] > 0)] = TASTE
-    if model.because is None:
-        return reasons, np.zeros_like(positions)
-    return reasons, model.because[at] * ((reasons == TASTE) & (strategies != "sequence"))
+        followed, popular = follow_terms(candidates)
+        is_followed = followed > np.maximum(popular, _LEAST_FOLLOWED)
+    evidence = _Evidence(
+        np.array([*map(STRATEGIES.index, used)], np.int32),
+        candidates.feature("portal_reads"),
+        is_followed,
+        _NO_FLOATS if model is None or model.text is None else model.text[0],
+        (model and model.drivers) or _NO_DRIVERS,
+        (model and model.memory) or _NO_MEMORY,
+        float(new_for_ms),
+    )
+    most = draft.positions.size
+    articles, reasons, because = np.zeros((3, most), np.int32)
+    out = Explained(np.empty(len(used), np.int32), articles, np.zeros(most, np.float32), reasons, because)
+    _explain(candidates.lists, draft, evidence, out)
+    return out
+
+
+@kernel
+def _explain(lists: Lists, draft: Draft, evidence: _Evidence, out: Explained) -> None:
+    item = 0
+    for index in range(len(lists.asks)):
+        for slot in range(draft.lengths[index]):
+            position = draft.positions[index, slot]
+            if position == FREE:
+                break
+            article = lists.candidates[index, position]
+            reason = draft.reasons[index, position] or _reason(lists, evidence, index, position)
+            out.articles[item], out.scores[item], out.reasons[item] = article, draft.scores[index, position], reason
+            if reason == TASTE and evidence.strategies[index] != _SEQUENCE and len(evidence.memory.histories):
+                out.because[item] = _most_attended(evidence.memory, index, article)
+            item += 1
+        out.ends[index] = item
+
+
+@kernel
+def _reason(lists: Lists, evidence: _Evidence, index: int, position: int) -> int:
+    strategy = evidence.strategies[index]
+    driver = _strongest_driver(evidence.drivers, index, position)
+    if strategy == _FUSED and driver >= 0:
+        return _OF_DRIVERS[driver]
+    if strategy in (_MARS, _SEQUENCE) and evidence.has_text[index, position] > 0:
+        return TASTE
+    if strategy == _FOLLOW and evidence.is_followed[index, position]:
+        return READ_NEXT
+    if evidence.portal_reads[index, position] > _LEAST_READ:
+        return TRENDING
+    born_ms = lists.facts[lists.candidates[index, position]].born_ms
+    return NEW if born_ms == 0 or lists.asks[index].now_ms - born_ms <= evidence.new_for_ms else FILLER
+
+
+@kernel
+def _strongest_driver(drivers: Drivers, index: int, position: int) -> int:
+    """-1 if none lifts the candidate."""
+    strongest, most = -1, 0.0
+    for k in range(drivers.positions.shape[1]):
+        for driver in range(len(_OF_DRIVERS) if drivers.positions[index, k] == position else 0):
+            if drivers.lifts[index, k, driver] > most:
+                strongest, most = driver, drivers.lifts[index, k, driver]
+    return strongest
+
+
+@kernel
+def _most_attended(memory: Memory, index: int, article: int) -> int:
+    attended, best, offered = 0, np.float32(-np.inf), memory.slots[article]
+    for k in range(memory.histories.shape[1] if offered else 0):
+        read, match = memory.slots[memory.histories[index, k]], np.float32(0)
+        for d in range(memory.read.shape[1]):
+            match += memory.read[read, d] * memory.offered[offered, d]
+        if read and match > best:
+            attended, best = memory.histories[index, k], match
+    return attended

@@ -19,12 +19,26 @@ _FOLLOW_SMOOTHING = 5
 _BELOW_EVERY_TEXT_SCORE = 1000
 
 
+class Drivers(NamedTuple):
+    positions: Rows  # [lists, some] of the best candidates
+    lifts: Floats  # [lists, some, DRIVERS]: what each adds to their fused scores
+
+
+class Memory(NamedTuple):
+    """What MARS attends to. An article's vectors are at slots[row]; slot 0 means that it has none."""
+
+    histories: Rows  # [lists, length]
+    slots: Rows
+    read: Floats
+    offered: Floats
+
+
 class ModelScores(NamedTuple):
     version: int
     fused: Floats | None  # [lists, width]; None until a ranker beats `follow`
     text: Floats | None  # [TEXT_FEATURES, lists, width]; None for a log without text
-    drivers: Floats | None = None  # [DRIVERS, lists, width]: what each adds to the fused score of the best candidates
-    because: Rows | None = None  # [lists, width]: the article of the history that MARS attends to most, or 0
+    drivers: Drivers | None = None
+    memory: Memory | None = None
 
 
 class Ranked(NamedTuple):

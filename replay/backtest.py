@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import BinaryIO
 
-import orjson
-
 from messages.events import Event
+from messages.recommendations import encode
 from replay.scoreboard import Scoreboard
 from serving.recommender import BATCH_SIZE
 from training.learner import Learner
@@ -26,9 +25,6 @@ def backtest(chunks: Iterable[Sequence[Event]], learner: Learner, from_ms: int, 
         for scored in learner.follow(chunk):
             scoreboard.add(scored)
             if out and any(view.timestamp_ms >= from_ms for view in scored.candidates.pageviews):
-                out.writelines(
-                    orjson.dumps(message, option=orjson.OPT_APPEND_NEWLINE)
-                    for message in recommender.lists(scored)
-                    if message["timestamp_ms"] >= from_ms
-                )
+                messages = recommender.lists(scored)
+                out.writelines(encode(message) + b"\n" for message in messages if message.timestamp_ms >= from_ms)
     return scoreboard

@@ -2,19 +2,27 @@
 
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any
 
+import msgspec
 import numpy as np
-import orjson
 
 from messages.events import Event, Forget, Pageview
 from messages.parsing import to_json
 from messages.queries import Answer, ForgottenQuery, HistoryQuery, ListQuery, Query, RulesQuery
+from messages.recommendations import Item, encode
 from ranking.catalogue import NO_ARTICLE
 from ranking.histories import READ, Reader
 from serving.recommender import Recommender, is_long
 
 _REMEMBERED_DELETIONS = 10_000
+
+
+class _Read(msgspec.Struct, omit_defaults=True, gc=False):
+    article_id: str | None
+    timestamp_ms: int
+    fraction_read: float | None
+    title: str | None = None
+    url: str | None = None
 
 
 class Answers:
@@ -44,8 +52,8 @@ class Answers:
             elif isinstance(query, HistoryQuery):
                 answers[i] = self._history(query, reader)
             elif isinstance(query, RulesQuery):
-                rules = [orjson.Fragment(to_json(rule)) for _, rule in sorted(self._engine.rulebook.rules.items())]
-                answers[i] = Answer(orjson.dumps({"rules": rules}))
+                rules = [msgspec.Raw(to_json(rule)) for _, rule in sorted(self._engine.rulebook.rules.items())]
+                answers[i] = Answer(encode({"rules": rules}))
             elif isinstance(query, ForgottenQuery) and query.request_id in self._deletions:
                 answers[i] = Answer(b"")
         for entries in alike.values():
@@ -58,18 +66,14 @@ class Answers:
         arrived = [self._bring_up_to_date(*pair) for pair in zip(queries, readers, strict=True)]
         views = [self._standpoint(*pair, now_ms) for pair in zip(queries, readers, strict=True)]
         if queries[0].purpose == "similar":
-            messages = self._similar(queries, views, readers)
-        else:
-            messages = self._recommender.lists_for(queries, views, readers)
+            return self._similar(queries, views, readers)
         answers = []
+        messages = self._recommender.lists_for(queries, views, readers)
         for query, view, message, count in zip(queries, views, messages, arrived, strict=True):
-            if query.purpose != "similar":
-                message["recommendation_id"], message["user_id"] = query.recommendation_id, query.user_id
-            message["article_id"] = view.article_id or None
-            message["items"] = [self._labelled(item) for item in message["items"][: query.limit]]
-            answers.append(
-                Answer(orjson.dumps(message), count, view.timestamp_ms, message.get("group"), view.portal_id)
-            )
+            message.recommendation_id, message.user_id = query.recommendation_id, query.user_id
+            message.article_id = view.article_id or None
+            self._label(message.items)
+            answers.append(Answer(encode(message), count, view.timestamp_ms, message.group, view.portal_id))
         return answers
 
     def _bring_up_to_date(self, query: ListQuery, reader: Reader) -> int:
@@ -97,33 +101,25 @@ class Answers:
 
     def _similar(
         self, queries: Sequence[ListQuery], views: Sequence[Pageview], readers: Sequence[Reader]
-    ) -> list[dict[str, Any]]:
-        ids, version = self._catalogue.ids, self._recommender.switch.version
-        return [
-            {"model_version": version, "items": [{"article_id": ids[row]} for row in rows if row]}
-            for rows in self._engine.sift(queries, views, readers).tolist()
-        ]
+    ) -> list[Answer]:
+        ids, version, answers = self._catalogue.ids, self._recommender.switch.version, []
+        for query, rows in zip(queries, self._engine.sift(queries, views, readers).tolist(), strict=True):
+            items = [Item(ids[row]) for row in rows[: query.limit] if row]
+            self._label(items)
+            answers.append(Answer(encode({"model_version": version, "items": items, "article_id": query.article_id})))
+        return answers
 
     def _history(self, query: HistoryQuery, reader: Reader) -> Answer:
         reads, ids = np.frombuffer(reader.reads, READ), self._catalogue.ids
         items = [
-            self._labelled(
-                {
-                    "article_id": ids[row] or None,
-                    "timestamp_ms": ms,
-                    "fraction_read": None if depth < 0 else round(depth, 3),
-                }
-            )
+            _Read(ids[row] or None, ms, None if depth < 0 else round(depth, 3))
             for ms, row, depth in reads[::-1][: query.limit].tolist()
         ]
+        self._label(items)
         return Answer(
-            orjson.dumps({"user_id": query.user_id, "portal_id": reader.portal_id, "total": len(reads), "items": items})
+            encode({"user_id": query.user_id, "portal_id": reader.portal_id, "total": len(reads), "items": items})
         )
 
-    def _labelled(self, item: dict[str, Any]) -> dict[str, Any]:
-        title, url = self._catalogue.labels.get(item["article_id"], (None, None))
-        if title:
-            item["title"] = title
-        if url:
-            item["url"] = url
-        return item
+    def _label(self, items: Sequence[Item | _Read]) -> None:
+        for item in items:
+            item.title, item.url = self._catalogue.labels.get(item.article_id or "", (None, None))

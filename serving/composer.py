@@ -1,17 +1,17 @@
 """From scored candidates to messages: each reader's group and strategy, the rules, and the reasons."""
 
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from messages.experiments import EXISTING, ExperimentSettings, Group
-from messages.recommendations import REASONS, Strategy, recommendation
+from messages.recommendations import REASONS, Item, Recommendation, Strategy, recommendation
 from ranking.arrays import Floats, Rows
 from ranking.clock import HOUR_MS
 from ranking.engine import Candidates, Engine
-from ranking.reasons import explain
+from ranking.reasons import Explained, explain
 from ranking.rules.arrangement import arrange
-from ranking.rules.draft import FREE
 from ranking.rules.settings import ListSettings
 from ranking.strategies import ModelScores, scores_by
 
@@ -28,16 +28,12 @@ class Policy(NamedTuple):
 
 def compose(
     engine: Engine, scored: Scored, strategy: Strategy, policy: Policy, lengths: Rows, promotes: bool = True
-) -> list[dict[str, Any]]:
+) -> list[Recommendation]:
     candidates, model = scored
     groups = _groups(candidates, policy.experiment)
     scores, used = _scores(scored, strategy, groups)
     draft = arrange(engine, candidates, scores, lengths, policy.lists, promotes)
-    reasons, because = explain(candidates, model, used, draft.positions, policy.lists.new_for_hours * HOUR_MS)
-    at = np.arange(len(lengths))[:, None], draft.positions
-    by_rule, articles = draft.reasons[at], candidates.articles[at] * (draft.positions != FREE)
-    reasons, because = np.where(by_rule, by_rule, reasons), because * (by_rule == 0)
-    items = _items(engine.catalogue.ids, articles, draft.scores[at], reasons, because)
+    items = _items(engine.catalogue.ids, explain(candidates, model, used, draft, policy.lists.new_for_hours * HOUR_MS))
     version = model.version if model else None
     messages = [
         recommendation(view, name, version, listed)
@@ -45,9 +41,9 @@ def compose(
     ]
     for message, group in zip(messages, groups, strict=True):
         if group:
-            message["group"] = group.name
+            message.group = group.name
             if group.strategy == EXISTING:
-                message |= {"strategy": EXISTING, "items": []}
+                message.strategy, message.items = EXISTING, []
     return messages
 
 
@@ -72,18 +68,15 @@ def _scores(scored: Scored, usual: Strategy, groups: list[Group | None]) -> tupl
     return scores, used
 
 
-def _items(ids: list[str], articles: Rows, scores: Floats, reasons: Rows, because: Rows) -> list[list[dict[str, Any]]]:
+def _items(ids: list[str], explained: Explained) -> list[list[Item]]:
+    ends, articles, scores, reasons, because = explained
     items = [
-        [
-            {"article_id": ids[row], "score": score, "reason": REASONS[reason]}
-            for row, score, reason in zip(*columns, strict=True)
-            if row
-        ]
-        for columns in zip(
-            articles.tolist(), scores.astype(np.float64).round(3).tolist(), reasons.tolist(), strict=True
+        *map(
+            Item,
+            [ids[row] for row in articles.tolist()],
+            scores.astype(np.float64).round(3).tolist(),
+            [REASONS[reason] for reason in reasons.tolist()],
+            [ids[row] if row else None for row in because.tolist()],
         )
     ]
-    lists, slots = np.nonzero(because * (articles > 0))
-    for index, slot, row in zip(lists.tolist(), slots.tolist(), because[lists, slots].tolist(), strict=True):
-        items[index][slot]["because"] = ids[row]
-    return items
+    return [items[start:end] for start, end in pairwise([0, *ends.tolist()])]

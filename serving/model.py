@@ -1,19 +1,24 @@
 """One model version, ready to score: its vectors are its own, and every request names it."""
 
+from bisect import bisect_left
+
 import numpy as np
 
 from ranking.affinity import AFFINITIES, Affinity
 from ranking.arrays import Floats, Rows
 from ranking.context import CONTEXT
 from ranking.engine import FEATURES, LIST_LENGTH, Candidates, Engine
-from ranking.strategies import DRIVERS, ModelScores
-from serving.index import SEQUENCE, SPACES, VectorIndex
+from ranking.strategies import Drivers, Memory, ModelScores
+from serving.index import MARS_CANDIDATE, MARS_HISTORY, SEQUENCE, SPACES, VectorIndex
 from serving.lookups import Lookups
 from serving.scorer import Scorer, Tensors
 from serving.vector_cache import Renumbering, VectorCache
 from serving.versions import Manifest
 
 EXPLAINED = LIST_LENGTH + 4  # the editorial rules may pass over a few
+# TensorFlow spends 2 to 4 ms on compiling for a size that it has not seen lately, and keeps only about 40 sizes.
+_REQUEST_SIZES = (1, 2, 4, 8, 12, 16, 24, 32, 48, 64, 96, 128, 160, 208, 256)
+_LISTS_AXIS = {"features": 1, "affinities": 1, "context": 0, "candidates": 0, "history": 0}
 
 
 class Model:
@@ -28,24 +33,32 @@ class Model:
 
     def score(self, candidates: Candidates, explained: int) -> ModelScores | None:
         """MARS, the sequence model and the ranker, in one call."""
+        manifest, count = self.manifest, len(candidates.places)
         request: Tensors = {
             "features": candidates.features,
             "context": candidates.context,
             "candidates": candidates.articles,
             "explained": np.array(min(explained, candidates.articles.shape[1]), np.int32),
         }
-        if self.manifest.dimensions:
+        if manifest.dimensions:
             request["affinities"] = self._affinities(candidates)  # it learns from other workers' pageviews too
-        if not candidates.places:
+        if not count:
             return None
-        if not self.manifest.dimensions:
-            return self._scores(self._scorer.call(self.manifest.version, "score", request), None)
-        histories = candidates.histories(self.manifest.history, self.manifest.min_depth)
-        rows, numbered = self._renumber(len(self._catalogue), candidates.articles, histories)
-        request |= {"candidates": numbered[0], "history": numbered[1], "vectors": self.vectors.get(rows)}
-        outputs = self._scorer.call(self.manifest.version, "score", request)
-        self.lookups.need_neighbours(candidates.places, outputs["prediction"])
-        return self._scores(outputs, histories)
+        if manifest.dimensions:
+            histories = candidates.histories(manifest.history, manifest.min_depth)
+            rows, numbered = self._renumber(len(self._catalogue), candidates.articles, histories)
+            request |= {"candidates": numbered[0], "history": numbered[1], "vectors": self.vectors.get(rows)}
+        outputs = self._scorer.call(manifest.version, "score", _padded(request, count))
+        scores = ModelScores(manifest.version, None, None)
+        if manifest.ranks:
+            scores = scores._replace(
+                fused=outputs["fused"][:count], drivers=Drivers(outputs["best"], outputs["drivers"])
+            )
+        if manifest.dimensions:
+            self.lookups.need_neighbours(candidates.places, outputs["prediction"])
+            (slots, read), (_, offered) = self.vectors.space(MARS_HISTORY), self.vectors.space(MARS_CANDIDATE)
+            scores = scores._replace(text=outputs["text"][:, :count], memory=Memory(histories, slots, read, offered))
+        return scores
 
     def need_vectors(self, rows: Rows) -> None:
         if self.manifest.dimensions:
@@ -58,16 +71,15 @@ class Model:
         )
         return self._affinity.describe(views, lists, *self.vectors.space(SEQUENCE))
 
-    def _scores(self, outputs: Tensors, histories: Rows | None) -> ModelScores:
-        lists = np.arange(len(outputs["fused"]))[:, None]
-        because = None if histories is None else histories[lists, outputs["attended"]] * (outputs["text"][0] > 0)
-        if not self.manifest.ranks:
-            return ModelScores(self.manifest.version, None, outputs.get("text"), None, because)
-        drivers = np.zeros((*outputs["fused"].shape, len(DRIVERS)), np.float32)
-        drivers[lists, outputs["best"]] = outputs["drivers"]
-        return ModelScores(
-            self.manifest.version, outputs["fused"], outputs.get("text"), drivers.transpose(2, 0, 1), because
-        )
+
+def _padded(request: Tensors, count: int) -> Tensors:
+    """With empty lists, up to the next of the request sizes."""
+    size = _REQUEST_SIZES[bisect_left(_REQUEST_SIZES, count)] if count < _REQUEST_SIZES[-1] else count
+    for name in request.keys() & _LISTS_AXIS.keys() if size > count else ():
+        array, axis = request[name], _LISTS_AXIS[name]
+        blanks = np.zeros((*array.shape[:axis], size - count, *array.shape[axis + 1 :]), array.dtype)
+        request[name] = np.concatenate([array, blanks], axis)
+    return request
 
 
 def blank_request(manifest: Manifest) -> Tensors:

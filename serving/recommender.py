@@ -1,13 +1,12 @@
 """From a batch of events to its lists."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
 from messages.events import Article, Event, Pageview
 from messages.queries import MAX_LIMIT, ListQuery
-from messages.recommendations import Strategy
+from messages.recommendations import Recommendation, Strategy
 from ranking.arrays import Rows
 from ranking.engine import LIST_LENGTH, Candidates, Engine, Quotas
 from ranking.histories import FindReader, Reader
@@ -56,14 +55,14 @@ class Recommender:
         candidates = self.engine.revisit(batch, find_reader, self._quotas(), from_ms)
         return Scored(candidates, self.switch.score(candidates))
 
-    def lists(self, scored: Scored) -> list[dict[str, Any]]:
+    def lists(self, scored: Scored) -> list[Recommendation]:
         """One message of the `recommendations` topic for each answered pageview."""
         lengths = np.full(len(scored.candidates.pageviews), LIST_LENGTH, np.int32)
         return compose(self.engine, scored, self.strategy, self.policy, lengths)
 
     def lists_for(
         self, queries: Sequence[ListQuery], views: list[Pageview], readers: Sequence[Reader]
-    ) -> list[dict[str, Any]]:
+    ) -> list[Recommendation]:
         """For queries that have the same purpose, and whose lists are all long or all not."""
         lengths = np.array([query.limit for query in queries], np.int32)
         candidates = self.engine.ask(queries, views, readers, self._quotas(is_long(queries[0])))

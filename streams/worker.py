@@ -10,13 +10,11 @@ from pathlib import Path
 from threading import Event as Flag
 from typing import Any, NamedTuple
 
-import orjson
-
 from messages.columns import InputSettings
 from messages.events import Event
 from messages.parsing import Parser
 from messages.queries import Answer, Endpoint, Query
-from messages.recommendations import Strategy
+from messages.recommendations import Strategy, encode
 from ranking.engine import Engine
 from serving.answers import Answers
 from serving.composer import Policy
@@ -33,6 +31,7 @@ from streams.status import Heartbeat, WorkerStatus
 
 log = logging.getLogger(__name__)
 
+_QUERIES_FIRST_S = 0.025  # while pages wait for answers, the journal is taken in fewer and larger batches
 _CHECKPOINT_EVERY_S = 1.0
 _CHECKPOINT_WHEN_IDLE_S = 0.1
 _SNAPSHOT_EVERY_S = 300.0
@@ -76,6 +75,7 @@ class Worker:
         self._busy = asyncio.Lock()
         self._saving: asyncio.Future[None] | None = None
         self._checkpoint_s = self._snapshot_s = self._handled_s = time.monotonic()
+        self._pulled_s = self._queried_s = 0.0
         self._status = WorkerStatus([], 0, 0, None, 0, 0.0)
 
     async def run(self, name: str, stop: Flag) -> None:
@@ -113,7 +113,7 @@ class Worker:
             before_ms = clock.now_ms
             scored = score(batch, self._histories.find, self._options.lists_from_ms)
             for message in self._recommender.lists(scored):
-                self._output.send(topic, orjson.dumps(message), message["user_id"])
+                self._output.send(topic, encode(message), message.user_id)
             self._answers.note_deletions(batch)
             if clock.now_ms != before_ms:
                 self._clock_moved_ms = written_ms
@@ -124,6 +124,7 @@ class Worker:
         """Runs between two batches. Expiry and embargo go on by the wall clock while no pageview moves ours."""
         if not self._takes_queries():
             return [None] * len(queries)
+        self._queried_s = time.monotonic()
         idle_ms = max(time.time_ns() // 1_000_000 - self._clock_moved_ms, 0)
         return self._answers.answer(queries, self._recommender.engine.clock.now_ms + idle_ms)
 
@@ -143,7 +144,10 @@ class Worker:
                 continue
             if generation != self._generation:
                 await self._take_over(generation)
-            if entries := await asyncio.to_thread(self._journal.read, 0.1):
+            if time.monotonic() - self._queried_s < _QUERIES_FIRST_S:
+                await asyncio.sleep(self._pulled_s + _QUERIES_FIRST_S - time.monotonic())
+            if entries := self._journal.read(0) or await asyncio.to_thread(self._journal.read, 0.1):
+                self._pulled_s = time.monotonic()
                 return generation, entries
 
     async def _take_over(self, generation: int) -> None:

@@ -11,19 +11,25 @@ from training.settings import MarsSettings
 from training.vocabulary import Vocabulary
 
 _EMBEDDING_SCALE = 0.1
+# Matches then differ by 50 at most, so no weight in `attend` can round to nothing.
+LONGEST_VECTOR = 5.0
 
 
-def attend(history: Any, present: Any, candidates: Any, evenly: bool = False) -> tuple[Any, Any]:
+def attend(history: Any, present: Any, candidates: Any, evenly: bool = False) -> tuple[Any, Any, Any]:
     """history [readers, length, d], present [readers, length], candidates [readers, width, d].
 
-    Returns the scores [readers, width] and the attention [readers, width, length]. With s = Cᵀv, the score u·v is
-    Σ softmax(s)·s, so the adaptive user u is never built. `evenly` makes u the plain mean of the history instead.
+    Returns the scores [readers, width], and the attention as weights [readers, length, width] with the totals
+    [readers, width] that they are to be divided by. With s = Cᵀv, the score u·v is Σ softmax(s)·s, so the adaptive user
+    u is never built. `evenly` makes u the plain mean of the history instead.
     """
-    matches = tf.matmul(candidates, history, transpose_b=True)
-    attention = tf.nn.softmax(
-        (tf.zeros_like(matches) if evenly else matches) + tf.where(present, 0.0, -1e9)[:, None, :]
-    )
-    return tf.reduce_sum(attention * matches, axis=-1), attention
+    shares = tf.cast(present, tf.float32)
+    matches = tf.matmul(history * tf.expand_dims(shares, 2), candidates, transpose_b=True)
+    shape = tf.shape(matches)
+    # One long softmax over all of a reader's pairs is TensorFlow's quickest exp, and its constant factor cancels.
+    pairs = tf.reshape(matches, (shape[0], -1))
+    weights = tf.reshape(tf.ones_like(pairs) if evenly else tf.nn.softmax(pairs), shape)
+    totals = tf.squeeze(tf.matmul(tf.expand_dims(shares, 1), weights), 1)
+    return tf.math.divide_no_nan(tf.reduce_sum(weights * matches, 1), totals), weights, totals
 
 
 class TextEncoder(keras.layers.Layer):  # type: ignore[misc]
@@ -39,7 +45,7 @@ class TextEncoder(keras.layers.Layer):  # type: ignore[misc]
         """Embedding rows [texts, tokens] to [texts, dimensions]. Padding changes nothing."""
         present = tf.cast(rows > 0, tf.float32)[..., None]
         features = self.convolution(self.embedding(rows) * present)
-        return self.dense(tf.nn.relu(tf.reduce_max(features * present, axis=1)))
+        return tf.clip_by_norm(self.dense(tf.nn.relu(tf.reduce_max(features * present, axis=1))), LONGEST_VECTOR, 1)
 
 
 class Mars(keras.layers.Layer):  # type: ignore[misc]
@@ -74,8 +80,9 @@ class Mars(keras.layers.Layer):  # type: ignore[misc]
         """
         memory = tf.gather(self.history_encoder(history_texts), history)
         vectors = tf.gather(self.candidate_encoder(candidate_texts), candidates)
-        scores, attention = attend(memory, history > 0, vectors, self.evenly)
-        sizes = tf.reduce_sum(tf.square(tf.matmul(attention, memory)) + tf.square(vectors), axis=-1)
+        scores, weights, totals = attend(memory, history > 0, vectors, self.evenly)
+        attention = tf.math.divide_no_nan(weights * tf.cast(history > 0, tf.float32)[:, :, None], totals[:, None])
+        sizes = tf.reduce_sum(tf.square(tf.matmul(attention, memory, transpose_a=True)) + tf.square(vectors), axis=-1)
         penalties = self.settings.regularisation * (sizes[:, :1] + sizes[:, 1:])
         pairs = tf.cast(candidates[:, 1:] > 0, tf.float32)
         losses = tf.nn.softplus(scores[:, 1:] - scores[:, :1]) + penalties

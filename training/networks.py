@@ -14,6 +14,7 @@ from ranking.strategies import TEXT_FEATURES
 from serving.index import MARS_CANDIDATE, MARS_HISTORY, SEQUENCE, SPACES
 from serving.versions import EXTRAS
 from training.examples import INPUT_STEPS
+from training.export import Signature, write_saved_model
 from training.fitting import Fitter, distribution, optimiser
 from training.mars import Mars, attend
 from training.ranker import Ranker
@@ -44,13 +45,10 @@ class Networks:
                 self.fitters["sequence"] = self._fitter("sequence", self.sequence.loss, sequence_optimiser)
                 self.dimensions = max(settings.mars.dimensions, self.sequence.dimensions)
         self._initial = self._state()
-        self.signatures = self._trace()
 
     def save(self, folder: Path) -> None:
         """A SavedModel to serve, and beside it all that training needs to go on."""
-        module = tf.Module()
-        module.weights = [weight.value for layer in self._layers.values() for weight in layer.weights]
-        tf.saved_model.save(module, str(folder), signatures=self.signatures)
+        write_saved_model(folder, self._signatures(), [w for layer in self._layers.values() for w in layer.weights])
         np.savez(folder / _CHECKPOINT, allow_pickle=False, **self._state())
 
     def restore(self, folder: Path | None) -> None:
@@ -61,6 +59,10 @@ class Networks:
             fits = all(key in saved and saved[key].shape == self._initial[key].shape for key in keys)
             for key, variable in zip(keys, variables, strict=True):
                 variable.assign((saved if fits else self._initial)[key])
+
+    def score(self, **inputs: Any) -> dict[str, Any]:
+        """As the saved version would."""
+        return self._signatures()["score"].function(**{name: tf.constant(array) for name, array in inputs.items()})
 
     def is_finite(self) -> bool:
         return all(np.isfinite(values).all() for values in self._state().values())
@@ -81,7 +83,7 @@ class Networks:
         )
         return -tf.reduce_mean(tf.reduce_sum(scores * tf.one_hot(label, tf.shape(scores)[1]), axis=1))
 
-    def _trace(self) -> dict[str, Any]:
+    def _signatures(self) -> dict[str, Signature]:
         specs = {
             "features": tf.TensorSpec((len(FEATURES), None, None), tf.float32),
             "context": tf.TensorSpec((None, len(CONTEXT)), tf.float32),
@@ -89,7 +91,7 @@ class Networks:
             "explained": tf.TensorSpec((), tf.int32),
         }
         if not self.dimensions:
-            return {"score": _signature(self._score_without_text, specs)}
+            return {"score": Signature(self._score_without_text, specs)}
         specs["history"] = tf.TensorSpec((None, self.settings.history), tf.int32)
         specs["vectors"] = tf.TensorSpec((None, SPACES, self.dimensions), tf.float32)
         specs["affinities"] = tf.TensorSpec((len(AFFINITIES), None, None), tf.float32)
@@ -97,9 +99,9 @@ class Networks:
             "words": tf.TensorSpec((None, self.settings.text.tokens), tf.int64),
             "sentences": tf.TensorSpec((None, self.sentence_dimensions), tf.float32),
         }
-        return {"score": _signature(self._score, specs), "embed": _signature(self._embed, texts)}
+        return {"score": Signature(self._score, specs), "embed": Signature(self.embed, texts)}
 
-    def _embed(self, words: Any, sentences: Any) -> dict[str, Any]:
+    def embed(self, words: Any, sentences: Any) -> dict[str, Any]:
         spaces = (*self.mars(words), self.sequence.embed(sentences))
         return {"vectors": tf.stack([self._padded(vectors) for vectors in spaces], axis=1)}
 
@@ -122,10 +124,11 @@ class Networks:
         has_vectors = tf.reduce_any(vectors != 0, axis=(1, 2))
         present = tf.gather(has_vectors, history)
         scorable = tf.cast(tf.gather(has_vectors, candidates) & tf.reduce_any(present, 1, keepdims=True), tf.float32)
-        mars, attention = attend(
-            tf.gather(vectors[:, MARS_HISTORY], history), present, tf.gather(vectors[:, MARS_CANDIDATE], candidates)
-        )
-        meanings = vectors[:, SEQUENCE, : self.sequence.dimensions]
+        spaces = tf.unstack(vectors, axis=1)
+        mars = attend(tf.gather(spaces[MARS_HISTORY], history), present, tf.gather(spaces[MARS_CANDIDATE], candidates))[
+            0
+        ]
+        meanings = spaces[SEQUENCE][:, : self.sequence.dimensions]
         read, offered = tf.gather(meanings, history), tf.gather(meanings, candidates)
         prediction = self.sequence(read, present)
         probes = [
@@ -135,14 +138,9 @@ class Networks:
         ]
         likeness = tf.transpose(tf.matmul(tf.stack(probes, axis=1), offered, transpose_b=True), (1, 0, 2))
         # Only differences within a list mean anything, and the scores' level drifts from version to version.
-        scores = tf.concat([2 * mars[None], likeness, affinities], axis=0) * scorable
-        scores -= tf.reduce_sum(scores, 2, keepdims=True) / tf.maximum(tf.reduce_sum(scorable, 1, keepdims=True), 1)
-        text = tf.concat([scorable[None], scores * scorable], axis=0)
+        scorable = tf.expand_dims(scorable, 0)
+        scores = tf.concat([tf.expand_dims(2 * mars, 0), likeness, affinities], axis=0) * scorable
+        scores -= tf.math.divide_no_nan(*(tf.reduce_sum(part, 2, keepdims=True) for part in (scores, scorable)))
+        text = tf.concat([scorable, scores * scorable], axis=0)
         outputs = self._rank(features, context, candidates, explained, text)
-        attended = tf.argmax(attention, axis=-1, output_type=tf.int32)
-        return outputs | {"text": text, "attended": attended, "prediction": self._padded(prediction)}
-
-
-def _signature(function: Any, specs: dict[str, Any]) -> Any:
-    named = {name: tf.TensorSpec(spec.shape, spec.dtype, name) for name, spec in specs.items()}
-    return tf.function(function, autograph=False).get_concrete_function(**named)
+        return outputs | {"text": text, "prediction": self._padded(prediction)}

@@ -52,28 +52,34 @@ class Ranker(keras.layers.Layer):  # type: ignore[misc]
         An input adds its distance from the list's mean, times the slope of the score along it.
         """
         scores, first, second = self._layers_of(inputs, context, present)
-        best = tf.math.top_k(scores, count).indices
-        flat = best + tf.range(tf.shape(scores)[0])[:, None] * tf.shape(scores)[1]
-        chosen, first, second = (tf.gather(tf.reshape(x, (-1, x.shape[-1])), flat) for x in (inputs, first, second))
+        best = tf.math.top_k(scores, count, sorted=False).indices
+        chosen, first, second = (tf.gather(part, best, batch_dims=1) for part in (inputs, first, second))
         weights, rough = self._scaled_weights()
-        slopes = _dense(tf.sign(second), tf.transpose(self.second * tf.transpose(self.last))) * tf.sign(first)
-        slopes = _dense(slopes, tf.transpose(weights)) + rough[:, 0]
-        shares = tf.cast(present, tf.float32)[:, None, :]
-        mean = tf.matmul(shares / tf.maximum(tf.reduce_sum(shares, 2, keepdims=True), 1), inputs)
-        return scores, best, _dense(slopes * (chosen - mean), _DRIVER_OF_INPUT)
+        slopes = tf.matmul(tf.sign(second), tf.transpose(self.second * tf.transpose(self.last))) * tf.sign(first)
+        slopes = tf.matmul(slopes, tf.transpose(weights)) + rough[:, 0]
+        shares = tf.expand_dims(tf.cast(present, tf.float32), 1)
+        mean = tf.matmul(tf.math.divide_no_nan(shares, tf.reduce_sum(shares, 2, keepdims=True)), inputs)
+        return scores, best, tf.matmul(slopes * (chosen - mean), _DRIVER_OF_INPUT)
 
     def _layers_of(self, inputs: Any, context: Any, present: Any) -> tuple[Any, Any, Any]:
         """A rough linear score picks out the strong candidates, and every candidate is then judged beside those."""
-        signals, split = len(FEATURES), len(_INPUTS)
+        signals, split, shape = len(FEATURES), len(_INPUTS), tf.shape(present)
         weights, rough_weights = self._scaled_weights()
-        rough = _dense(inputs, rough_weights)[..., 0] + tf.where(present, 0.0, -1e4)
-        strength = tf.nn.softmax(rough)[:, None, :]
-        typical = ((tf.matmul(strength, inputs)[:, 0] - self.centre[:split]) * self.scale[:split])[:, :signals]
-        situation = self.situation(tf.concat([(context - self.centre[split:]) * self.scale[split:], typical], axis=1))
-        offsets = situation - tf.matmul(self.centre[None, :split], weights)
-        first = tf.nn.relu(_dense(inputs, weights) + offsets[:, None, :])
-        second = tf.nn.relu(_dense(first, self.second) + self.rivals(tf.matmul(strength, first)[:, 0])[:, None, :])
-        return tf.nn.log_softmax(_dense(second, self.last)[..., 0] + rough), first, second
+        rough = tf.reshape(_times(inputs, rough_weights), shape) + tf.where(present, 0.0, -1e4)
+        strength = tf.expand_dims(tf.nn.softmax(rough), 1)
+
+        def typical(states: Any) -> Any:
+            return tf.squeeze(tf.matmul(strength, states), 1)
+
+        def layer(states: Any, matrix: Any, offsets: Any) -> Any:
+            product = tf.reshape(_times(states, matrix), tf.concat([shape, matrix.shape[1:]], 0))
+            return tf.nn.relu(product + tf.expand_dims(offsets, 1))
+
+        centre, scale = (tf.concat([part[split:], part[:signals]], 0) for part in (self.centre, self.scale))
+        situation = self.situation((tf.concat([context, typical(inputs)[:, :signals]], 1) - centre) * scale)
+        first = layer(inputs, weights, situation - tf.matmul(self.centre[None, :split], weights))
+        second = layer(first, self.second, self.rivals(typical(first)))
+        return tf.nn.log_softmax(tf.reshape(_times(second, self.last), shape) + rough), first, second
 
     def _scaled_weights(self) -> tuple[Any, Any]:
         """The weights are scaled instead of the inputs, of which there are far more."""
@@ -92,7 +98,6 @@ class Ranker(keras.layers.Layer):  # type: ignore[misc]
         self.scale.assign(allowed / spread)
 
 
-def _dense(states: Any, weights: Any) -> Any:
-    """As one large product, which is far quicker than one for each list."""
-    product = tf.matmul(tf.reshape(states, (-1, states.shape[-1])), weights)
-    return tf.reshape(product, (tf.shape(states)[0], tf.shape(states)[1], weights.shape[-1]))
+def _times(states: Any, weights: Any) -> Any:
+    """[lists * width, outputs]. As one large product, which is far quicker than one for each list."""
+    return tf.matmul(tf.reshape(states, (-1, weights.shape[0])), weights)

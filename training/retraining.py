@@ -154,14 +154,14 @@ class Retraining:
             rows = np.unique(np.concatenate([[0], holdout["candidates"].ravel(), holdout["history"].ravel()]))
             numbers, texts = _number_texts(data, rows)
             corpus = Corpus(texts, self._settings.text.tokens, self._encoder)
-            vectors = networks.signatures["embed"](words=corpus.words, sentences=corpus.sentences)["vectors"].numpy()
+            vectors = networks.embed(corpus.words, corpus.sentences)["vectors"].numpy()
             vectors[0] = 0
             inputs |= {
                 name: np.searchsorted(rows, holdout[name]).astype(np.int32) for name in ("candidates", "history")
             }
             inputs["vectors"] = vectors[numbers[rows]]
             inputs["affinities"] = planes[-len(AFFINITIES) :]  # they take whole histories, so these are as served
-        scores = networks.signatures["score"](**inputs, explained=np.array(1, np.int32))["fused"].numpy()
+        scores = networks.score(**inputs, explained=np.array(1, np.int32))["fused"].numpy()
         ranks = (scores >= scores[np.arange(len(scores)), holdout["label"], None]).sum(axis=1)
         ranks[ranks > LIST_LENGTH] = MISS
         return gains(ranks)["mrr"], gains(holdout["served_rank"])["mrr"], gains(holdout["follow_rank"])["mrr"]

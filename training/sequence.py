@@ -37,13 +37,16 @@ class Block(keras.layers.Layer):  # type: ignore[misc]
         inputs = asking = _normalised(states)
         if last_only:
             states, asking, barred = states[:, -1:], inputs[:, -1:], barred[:, -1:]
-        readers, length = tf.shape(asking)[0], asking.shape[1]
-        queries = tf.reshape(self.queries(asking), (readers, length, self.heads, self.head_width))
-        probes = tf.einsum("bqhd,hdw->bqhw", queries, self.key_weights.value) * self.head_width**-0.5
-        attention = tf.nn.softmax(tf.einsum("bqhw,bkw->bqhk", probes, inputs) + barred[:, :, None, :])
-        values = tf.einsum("bqhw,hwd->bqhd", tf.einsum("bqhk,bkw->bqhw", attention, inputs), self.value_weights.value)
-        states += self.mix(tf.reshape(values, (readers, length, self.heads * self.head_width)))
-        return states + self.contract(self.expand(_normalised(states)))
+        # Dense layers get matrices and reshapes get constants, as a short call's time goes on the number of operations.
+        _, length, width = asking.shape
+        queries = tf.reshape(self.queries(tf.reshape(asking, (-1, width))), (-1, length, self.heads, self.head_width))
+        probes = tf.einsum("bqhd,hdw->bqhw", queries, self.key_weights * self.head_width**-0.5)
+        logits = tf.matmul(tf.reshape(probes, (-1, length * self.heads, width)), inputs, transpose_b=True)
+        attention = tf.nn.softmax(logits + (barred if length == 1 else tf.repeat(barred, self.heads, axis=1)))
+        attended = tf.reshape(tf.matmul(attention, inputs), (-1, self.heads, width))
+        values = tf.einsum("nhw,hwd->nhd", attended, self.value_weights.value)
+        states = tf.reshape(states, (-1, width)) + self.mix(tf.reshape(values, (-1, self.heads * self.head_width)))
+        return tf.reshape(states + self.contract(self.expand(_normalised(states))), (-1, length, width))
 
 
 class SequenceModel(keras.layers.Layer):  # type: ignore[misc]
@@ -89,12 +92,12 @@ class SequenceModel(keras.layers.Layer):  # type: ignore[misc]
         """history [readers, length, dimensions], latest last, to the predicted next vector [readers, dimensions]."""
         length = self.positions.shape[0]
         states = (history if self.contrastive else self.project(history)) * self.settings.width**0.5 + self.positions
-        barred = tf.where(present, 0.0, -1e9)[:, None, :]
+        barred = tf.expand_dims(tf.where(present, 0.0, -1e9), 1)
         if len(self.blocks) > 1:
             barred += (1 - tf.linalg.band_part(tf.ones((length, length)), -1, 0)) * -1e9
         for block in self.blocks:
             states = block(states, barred, last_only=block is self.blocks[-1])
-        return self.output_layer(_normalised(states[:, 0])) * self.dimensions**-0.5
+        return self.output_layer(_normalised(tf.squeeze(states, 1))) * self.dimensions**-0.5
 
     def probe(self, prediction: Any) -> Any:
         """Its inner product with an article's vector is that article's score."""

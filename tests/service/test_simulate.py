@@ -70,11 +70,11 @@ def test_a_trained_model_gives_the_same_lists_in_process_and_over_grpc(folder):
     with TfServingDouble(models.path) as server:
         remote = lists(GrpcScorer(server.address))
     local = lists(LocalScorer(models.path))
-    assert {message["model_version"] for message in local} == {version}
+    assert {message.model_version for message in local} == {version}
     ids, scores = (
-        [[[item[name] for item in m["items"]] for m in found] for found in (local, remote)]
+        [[[getattr(item, name) for item in m.items] for m in found] for found in (local, remote)]
         for name in ("article_id", "score")
     )
     assert ids[0] == ids[1]
     np.testing.assert_allclose(*scores, atol=0.002)
-    assert len({item["reason"] for message in local for item in message["items"]}) > 2
+    assert len({item.reason for message in local for item in message.items}) > 2

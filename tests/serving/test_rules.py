@@ -11,11 +11,12 @@ import pytest
 from messages.events import Article, Event, Forget, Pageview, Rule, RuleRemoval
 from messages.experiments import ExperimentSettings, Group
 from messages.queries import ListQuery
+from messages.recommendations import Item, encode
 from ranking.clock import DAY_MS, HOUR_MS
 from ranking.engine import Engine
 from ranking.histories import RecentReaders
 from ranking.rules.settings import ListSettings
-from ranking.strategies import ModelScores
+from ranking.strategies import Drivers, Memory, ModelScores
 from serving.answers import Answers
 from serving.composer import Policy, Scored
 from serving.local_scorer import LocalScorer
@@ -54,7 +55,7 @@ class Desk:
     def send(self, *events: Event) -> list[dict[str, Any]]:
         recommender = self.recommender
         return [
-            message
+            orjson.loads(encode(message))
             for batch in recommender.batches(events)
             for message in recommender.lists(recommender.score(batch, self.readers.find))
         ]
@@ -189,21 +190,18 @@ def test_reasons_follow_from_the_live_signals(desk: Desk) -> None:
 
 
 def test_reasons_of_the_ranker_are_its_strongest_drivers(desk: Desk) -> None:
-    desk.publish(4)
-    candidates = desk.recommender.score([view("reader", 3)], desk.readers.find).candidates
-    fused, drivers = (
-        np.zeros(candidates.articles.shape, np.float32),
-        np.zeros((4, *candidates.articles.shape), np.float32),
-    )
+    desk.publish(6)
+    desk.send(view("reader", 3), view("reader", 4, NOON_MS + 1))
+    candidates = desk.recommender.score([view("reader", 5, NOON_MS + 2)], desk.readers.find).candidates
+    fused = np.zeros(candidates.articles.shape, np.float32)
     fused[0, :3] = 1, 3, 2
-    drivers[:, 0, :3] = np.array([[0.1, 0.9, 0.2, 0], [2, 1, 0, 0], [-1, 0, 0.5, 0.1]]).T
-    because = np.full_like(candidates.articles, desk.recommender.engine.catalogue.rows["3"])
-    [message] = desk.recommender.lists(Scored(candidates, ModelScores(7, fused, None, drivers, because)))
-    assert message["items"] == [
-        {"article_id": "1", "score": 3, "reason": "taste", "because": "3"},
-        {"article_id": "2", "score": 2, "reason": "trending"},
-        {"article_id": "0", "score": 1, "reason": "read_next"},
-    ]
+    lifts = np.array([[[-1, 0, 0.5, 0.1], [0.1, 0.9, 0.2, 0], [2, 1, 0, 0]]], np.float32)
+    drivers = Drivers(np.array([[2, 0, 1]], np.int32), lifts)
+    # Article n has row n + 1. Article 3 matches best, though badly, and article 5 has no vectors.
+    slots, read = np.array([0, 1, 1, 1, 2, 3, 0], np.int32), np.array([[0], [0], [-1], [-2]], np.float32)
+    memory = Memory(candidates.histories(4, 0.0), slots, read, np.ones_like(read))
+    [message] = desk.recommender.lists(Scored(candidates, ModelScores(7, fused, None, drivers, memory)))
+    assert message.items == [Item("1", 3, "taste", because="3"), Item("2", 2, "trending"), Item("0", 1, "read_next")]
 
 
 def test_readers_keep_their_group_and_get_its_strategy(desk: Desk) -> None:

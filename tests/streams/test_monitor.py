@@ -11,7 +11,7 @@ from messages.columns import InputSettings
 from messages.events import Forget, Pageview
 from messages.experiments import ExperimentSettings, Group
 from messages.parsing import to_json
-from messages.recommendations import recommendation
+from messages.recommendations import Item, encode, recommendation
 from streams.figures import latest_figures
 from streams.intake import Intake
 from streams.journal import JournalReader
@@ -51,7 +51,7 @@ def test_the_figures_follow_the_topics_and_go_on_after_a_restart(kafka, tmp_path
     def read(article, minute, listed, clicked_in=None):
         view = Pageview("secret", article, START + minute * 60_000, recommendation_id=clicked_in)
         arrived_ms = time.time_ns() // 1_000_000 - 1000
-        message = orjson.dumps(recommendation(view, "fused", 1, [{"article_id": name} for name in listed]))
+        message = encode(recommendation(view, "fused", 1, [Item(name) for name in listed]))
         producer.send(topics.pageviews, to_json(view), "secret", timestamp=arrived_ms)
         producer.send(topics.recommendations, message, "secret", timestamp=arrived_ms + 40)
         producer.flush()

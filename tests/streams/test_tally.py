@@ -2,18 +2,17 @@ import pickle
 from collections import defaultdict
 from random import Random
 
-import orjson
 import pytest
 
 from messages.events import Pageview
 from messages.experiments import ExperimentSettings, Impression
-from messages.recommendations import recommendation
+from messages.recommendations import Item, encode, recommendation
 from replay.newsroom import generate
 from streams.tally import Tally
 
 
 def sent(view, articles, strategy="fused"):
-    return orjson.dumps(recommendation(view, strategy, 1, [{"article_id": name} for name in articles])), 0
+    return encode(recommendation(view, strategy, 1, [Item(name) for name in articles])), 0
 
 
 def take(tally, views, offset=0, final_before=1):

@@ -10,7 +10,7 @@ from ranking.context import CONTEXT
 from ranking.engine import FEATURES
 from ranking.strategies import DRIVERS, TEXT_FEATURES
 from training.evaluation.mars_protocol import measures
-from training.mars import Mars, attend
+from training.mars import LONGEST_VECTOR, Mars, attend
 from training.ranker import Ranker
 from training.reads import READ, Reads
 from training.sequence import Block, SequenceModel
@@ -26,12 +26,22 @@ def normal(*shape):
 
 def test_the_fused_score_is_the_published_one_and_padding_gets_no_attention():
     history, candidates = normal(1, 5, 8), normal(1, 3, 8)
-    scores, attention = attend(history, np.array([[False, False, True, True, True]]), candidates)
+    scores, weights, totals = attend(history, np.array([[False, False, True, True, True]]), candidates)
     memory = history[0, 2:].T
     for position, v in enumerate(candidates[0]):
         a = np.exp(memory.T @ v) / np.exp(memory.T @ v).sum()
         assert float(scores[0, position]) == pytest.approx((memory @ a) @ v, abs=1e-5)
-        np.testing.assert_allclose(attention[0, position], [0, 0, *a], atol=1e-6)
+        np.testing.assert_allclose(weights[0, 2:, position] / totals[0, position], a, atol=1e-6)
+
+
+def test_the_longest_vectors_and_an_empty_history_are_scored_exactly():
+    longest = np.array([[[LONGEST_VECTOR]] * 200] * 2, np.float32)
+    candidates = np.array([[[LONGEST_VECTOR]] * 2000 + [[-LONGEST_VECTOR]]] * 2, np.float32)
+    scores = attend(longest, np.array([[True] * 200, [False] * 200]), candidates)[0]
+    np.testing.assert_allclose(scores[:, -2:], [[25, -25], [0, 0]], rtol=1e-5)
+    mars = Mars(MarsSettings(vocabulary=10))
+    mars.candidate_encoder.dense.bias.assign(np.full(32, 100.0))
+    assert np.linalg.norm(mars(np.array([[7, 8]]))[1]) == pytest.approx(LONGEST_VECTOR)
 
 
 def test_rare_and_stop_words_are_dropped_and_known_words_keep_their_rows():
