@@ -1,10 +1,12 @@
 """Array types, growth, and the compiler settings of the per-pageview loops."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
 Bools = NDArray[np.bool_]
@@ -17,13 +19,20 @@ Records = NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 
+# Numba's cache misses a change to a kernel that another file calls, so each state of the code has a cache of its own.
+_PACKAGE = Path(__file__).parent
+_DIGEST = xxhash.xxh3_64_hexdigest(b"".join(file.read_bytes() for file in sorted(_PACKAGE.rglob("*.py"))))
+_config: Any = numba.config
+_config.CACHE_DIR = str(Path(_config.CACHE_DIR or _PACKAGE / "__pycache__", _DIGEST))
+
 
 def kernel(function: _Function) -> _Function:
     """Compiles a loop that allocates nothing, which lets Numba drop its reference counting.
 
-    Numba's cache does not notice a change to a kernel that is called from another file: delete `__pycache__` then.
+    It keeps the GIL: getting that back from a busy thread takes far longer than the loop.
     """
-    options: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
+    vectorised_sums = {"reassoc", "contract", "arcp"}
+    options: dict[str, Any] = {"cache": True, "error_model": "numpy", "fastmath": vectorised_sums, "_nrt": False}
     return cast(_Function, numba.njit(**options)(function))
 
 

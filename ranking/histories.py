@@ -1,8 +1,10 @@
 """Each reader's rolling history, packed as bytes: a pageview costs one append, and a batch one join."""
 
 import struct
+from bisect import bisect_right
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
+from typing import cast
 
 import msgspec
 import numpy as np
@@ -47,18 +49,22 @@ class Reader(msgspec.Struct, gc=False):
         self.publisher_id, self.portal_id, self.latest_ms = view.publisher_id, view.portal_id, view.timestamp_ms
 
     def _add_out_of_order(self, view: Pageview, article: int, depth: float) -> None:
-        reads = np.frombuffer(self.reads, READ)
-        same = np.flatnonzero((reads["ms"] == view.timestamp_ms) & (reads["article"] == article))
-        if len(same):
-            start = int(same[0])
-            end, depth = start + 1, max(depth, float(reads["depth"][start]))
-        else:
-            start = end = int(np.searchsorted(reads["ms"], view.timestamp_ms, "right"))
-            if start == len(reads):
-                self.publisher_id, self.portal_id = view.publisher_id, view.portal_id
+        packed, size = self.reads, READ.itemsize
         read = _PACKED_READ.pack(view.timestamp_ms, article, depth)
-        size = READ.itemsize
-        self._keep(self.reads[: start * size] + read + self.reads[end * size :])
+        start = end = size * bisect_right(range(0, len(packed), size), view.timestamp_ms, key=self._time_at)
+        for at in range(start - size, -1, -size):
+            known_ms, known_article, known_depth = _PACKED_READ.unpack_from(packed, at)
+            if known_ms < view.timestamp_ms:
+                break
+            if known_article == article:
+                start, end, read = at, at + size, _PACKED_READ.pack(known_ms, article, max(depth, known_depth))
+                break
+        if start == len(packed):
+            self.publisher_id, self.portal_id = view.publisher_id, view.portal_id
+        self._keep(packed[:start] + read + packed[end:])
+
+    def _time_at(self, offset: int) -> int:
+        return cast(int, _PACKED_READ.unpack_from(self.reads, offset)[0])
 
     def _keep(self, packed: bytes) -> None:
         """Earlier reads of an article that was read again go first, since dropping those forgets no article."""
@@ -69,7 +75,7 @@ class Reader(msgspec.Struct, gc=False):
         self.reads = packed
 
     def _drop_reads_before(self, cutoff_ms: int) -> None:
-        if _PACKED_READ.unpack_from(self.reads)[0] < cutoff_ms:
+        if self._time_at(0) < cutoff_ms:
             reads = np.frombuffer(self.reads, READ)
             self.reads = reads[reads["ms"] >= cutoff_ms].tobytes()
 

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ranking.arrays import Bools, Doubles, Floats, Rows, grown, kernel
-from ranking.batch import NO_LIST, Lists, Views, begin_offers, is_barred, is_restricted, offer, qualifies
+from ranking.batch import NO_LIST, Lists, Views, begin_offers, offer
 
 _AFTER, _BEFORE, _TOGETHER = range(3)
 _HALF_LIVES = (2.0, 64.0)
 _LINKS = 96  # kept for each article and kind; the weakest makes room
 _TOTAL = _LINKS  # the slot after them sums every link, kept or not
+_SLOT_MASK = 127
 _MOST_ARTICLES = 1 << 15
 _TOGETHER_SPAN = 8
 _HISTORY_SPAN = 12
@@ -31,9 +32,8 @@ FEATURES = (
     "together_history_short",
     "together_history_long",
 )
-_COUNT, _FOLLOW, _PRECEDE, _PREVIOUS, _EARLIER, _WITH, _WITH_HISTORY = range(0, len(FEATURES), 2)
+_COUNT, _FOLLOW, _PRECEDE, _PREVIOUS, _EARLIER, _WITH, _WITH_HISTORY = range(len(FEATURES) // 2)
 _COUNT_FLOOR, _SHARE_FLOOR = 0.03, 1e-3
-_FLOORS = np.array([_COUNT_FLOOR] * 2 + [_SHARE_FLOOR] * (len(FEATURES) - 2), np.float32)
 
 
 class _Table(NamedTuple):
@@ -65,8 +65,8 @@ class Links:
             entry_of, *columns = self._table
             self._table = _Table(grown(entry_of, articles), *(grown(column, entries) for column in columns))  # type: ignore[arg-type]
             self._positions = grown(self._positions, articles)
-        out[:] = _FLOORS[:, None, None]
-        _run(self._table, views, lists, follow_quota, self._positions, np.empty(_LINKS, np.float32), out)
+        sums = np.zeros((len(FEATURES) // 2, _LINKS + out.shape[2], len(_HALF_LIVES)), np.float32)
+        _run(self._table, views, lists, follow_quota, self._positions, np.empty(_LINKS, np.int32), sums, out)
 
 
 @kernel
@@ -98,6 +98,12 @@ def _entry(table: _Table, article: int, news_time: float) -> int:
 
 
 @kernel
+def _ordered(strength: float, slot: int) -> np.int32:
+    """A strength's leading bits, then its slot. The processor finds the largest of many integers at once."""
+    return np.int32(np.float32(strength).view(np.int32) & ~_SLOT_MASK | slot)
+
+
+@kernel
 def _link(table: _Table, kind: int, source: int, target: int, weight: float, news_time: float) -> None:
     entry = _entry(table, source, news_time)
     targets, weights = table.targets[entry, kind], table.weights[entry, kind]
@@ -107,11 +113,10 @@ def _link(table: _Table, kind: int, source: int, target: int, weight: float, new
     for k in range(_LINKS):
         slot = max(slot, k if targets[k] == target else -1)
     if slot < 0:
-        weakest = np.inf
+        weakest, fading = _ordered(np.inf, 0), np.float32(long / short)
         for k in range(_LINKS):
-            strength = weights[0, k] * (long / short) + weights[1, k]
-            if strength < weakest:
-                slot, weakest = k, strength
+            weakest = min(weakest, _ordered(weights[0, k] * fading + weights[1, k], k))
+        slot = int(weakest & _SLOT_MASK)
         targets[slot], weights[0, slot], weights[1, slot] = target, 0, 0
     for k in (slot, _TOTAL):
         weights[0, k] += weight * short
@@ -120,27 +125,26 @@ def _link(table: _Table, kind: int, source: int, target: int, weight: float, new
 
 @kernel
 def _offer_strongest(
-    table: _Table, lists: Lists, index: int, kind: int, source: int, quota: int, news_time: float, strengths: Floats
+    table: _Table, lists: Lists, index: int, kind: int, source: int, quota: int, news_time: float, order: Rows
 ) -> None:
-    entry = table.entry_of[source]
+    entry, ask = table.entry_of[source], lists.asks[index]
     targets, weights = table.targets[entry, kind], table.weights[entry, kind]
-    age = news_time - table.origin[entry]
-    short = 4 * np.exp2(age / _HALF_LIVES[1] - age / _HALF_LIVES[0])
-    available = 0
+    age, wanted = news_time - table.origin[entry], min(ask.count + quota, lists.candidates.shape[1])
+    if ask.count == wanted:
+        return
+    short, marks = np.float32(4 * np.exp2(age / _HALF_LIVES[1] - age / _HALF_LIVES[0])), lists.marks
     for k in range(_LINKS):
-        usable = qualifies(lists, index, targets[k])
-        strengths[k] = weights[0, k] * short + weights[1, k] if usable else -1
-        available += usable
-    for k in range(_LINKS if is_restricted(lists, index) else 0):
-        if strengths[k] >= 0 and is_barred(lists, index, targets[k]):
-            strengths[k], available = -1, available - 1
-    for _ in range(min(quota, available, lists.candidates.shape[1] - lists.asks[index].count)):
-        best, most = 0, np.float32(-1)
+        is_new = marks[np.uint32(targets[k])] != marks[0]
+        order[k] = _ordered(weights[0, k] * short + weights[1, k], _SLOT_MASK - k) | np.int32(is_new - 1)
+    while ask.count < wanted:
+        strongest = np.int32(-1)
         for k in range(_LINKS):
-            if strengths[k] > most:
-                best, most = k, strengths[k]
-        strengths[best] = -1
-        offer(lists, index, targets[best])
+            strongest = max(strongest, order[k])
+        if strongest < 0:
+            return
+        for k in range(_LINKS):
+            order[k] = -1 if order[k] == strongest else order[k]
+        offer(lists, index, targets[_SLOT_MASK - (strongest & _SLOT_MASK)])
 
 
 @kernel
@@ -152,8 +156,7 @@ def _add(
     as_share: bool,
     news_time: float,
     positions: Rows,
-    short_out: Floats,
-    long_out: Floats,
+    sums: Floats,
 ) -> None:
     entry = table.entry_of[source]
     if entry == 0:
@@ -164,11 +167,12 @@ def _add(
     if as_share:
         short /= weights[0, _TOTAL] * short + 2
         long /= weights[1, _TOTAL] * long + 2
+    short_weight, long_weight = np.float32(short * weight), np.float32(long * weight)
     for k in range(_LINKS):
-        position = positions[targets[k]] - 1
-        if position >= 0:
-            short_out[position] += weights[0, k] * short * weight
-            long_out[position] += weights[1, k] * long * weight
+        # What is no candidate goes to a row of its own before theirs, which is quicker than a branch.
+        row = np.uint32(max(positions[np.uint32(targets[k])], k))
+        sums[row, 0] += weights[0, k] * short_weight
+        sums[row, 1] += weights[1, k] * long_weight
 
 
 @kernel
@@ -186,7 +190,7 @@ def _observe(table: _Table, views: Views, i: int) -> None:
 
 @kernel
 def _run(
-    table: _Table, views: Views, lists: Lists, follow_quota: int, positions: Rows, scratch: Floats, out: Floats
+    table: _Table, views: Views, lists: Lists, quota: int, positions: Rows, order: Rows, sums: Floats, out: Floats
 ) -> None:
     for i in range(len(views.article)):
         if views.counted[i]:
@@ -195,23 +199,33 @@ def _run(
         if index == NO_LIST:
             continue
         ask = lists.asks[index]
-        span = min(ask.end - ask.start, _HISTORY_SPAN)
         begin_offers(lists, index)
-        for back in range(min(span, 3)):
+        for back in range(min(ask.end - ask.start, 3)):
             source = lists.reads[ask.end - 1 - back].article
-            _offer_strongest(table, lists, index, _AFTER, source, follow_quota >> back, now, scratch)
-            _offer_strongest(table, lists, index, _TOGETHER, source, follow_quota >> 1, now, scratch)
-        for position in range(ask.count):
-            positions[lists.candidates[index, position]] = position + 1
-        for back in range(span):
-            source = lists.reads[ask.end - 1 - back].article
-            if back == 0:
-                _add(table, _AFTER, source, 1.0, False, now, positions, out[_COUNT, index], out[_COUNT + 1, index])
-                _add(table, _BEFORE, source, 1.0, True, now, positions, out[_PRECEDE, index], out[_PRECEDE + 1, index])
-            if back < 6:
-                plane = _FOLLOW if back == 0 else _PREVIOUS if back == 1 else _EARLIER
-                _add(table, _AFTER, source, 1.0, True, now, positions, out[plane, index], out[plane + 1, index])
-            plane = _WITH if back == 0 else _WITH_HISTORY
-            _add(table, _TOGETHER, source, 0.9**back, True, now, positions, out[plane, index], out[plane + 1, index])
-        for position in range(ask.count):
-            positions[lists.candidates[index, position]] = 0
+            _offer_strongest(table, lists, index, _AFTER, source, quota >> back, now, order)
+            _offer_strongest(table, lists, index, _TOGETHER, source, quota >> 1, now, order)
+        _describe(table, lists, index, now, positions, sums, out)
+
+
+@kernel
+def _describe(table: _Table, lists: Lists, index: int, now: float, positions: Rows, sums: Floats, out: Floats) -> None:
+    ask = lists.asks[index]
+    for position in range(ask.count):
+        positions[lists.candidates[index, position]] = _LINKS + position
+    for back in range(min(ask.end - ask.start, _HISTORY_SPAN)):
+        source = lists.reads[ask.end - 1 - back].article
+        if back == 0:
+            _add(table, _AFTER, source, 1.0, False, now, positions, sums[_COUNT])
+            _add(table, _BEFORE, source, 1.0, True, now, positions, sums[_PRECEDE])
+        if back < 6:
+            pair = _FOLLOW if back == 0 else _PREVIOUS if back == 1 else _EARLIER
+            _add(table, _AFTER, source, 1.0, True, now, positions, sums[pair])
+        _add(table, _TOGETHER, source, 0.9**back, True, now, positions, sums[_WITH if back == 0 else _WITH_HISTORY])
+    for position in range(ask.count):
+        positions[lists.candidates[index, position]] = 0
+    for pair in range(len(sums)):
+        floor = np.float32(_COUNT_FLOOR if pair == _COUNT else _SHARE_FLOOR)
+        for position in range(out.shape[2]):
+            for h in range(len(_HALF_LIVES)):
+                out[2 * pair + h, index, position] = floor + sums[pair, _LINKS + position, h]
+                sums[pair, _LINKS + position, h] = 0
