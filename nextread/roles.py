@@ -1,6 +1,5 @@
 """One role of the service, in a process of its own: `python -m nextread.roles ROLE NAME`."""
 
-import asyncio
 import gc
 import logging
 import os
@@ -13,6 +12,7 @@ from threading import Event as Flag
 from typing import TYPE_CHECKING
 
 import msgspec
+import uvloop
 
 from messages.errors import UserError
 from messages.events import stable_key
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("nextread.roles")
 
 _THREAD_TURN_S = 0.001  # Python's usual 5 ms would show in the latency whenever a background thread runs
+_NICENESS = {"embedder": 5, "monitor": 5, "trainer": 10}  # no list waits for these
 
 
 def _services(plan: Plan) -> "Services":
@@ -58,7 +59,7 @@ def _worker(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
         gc.freeze()  # a full collection over TensorFlow's objects takes a fifth of a second
         await worker.run(name, stop)
 
-    asyncio.new_event_loop().run_until_complete(run())
+    uvloop.new_event_loop().run_until_complete(run())
 
 
 def _embedder(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
@@ -68,14 +69,12 @@ def _embedder(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
         settings = plan.settings
         await EmbedAgent(settings.kafka, settings.input, _services(plan), settings.training.text, folder).run(stop)
 
-    asyncio.new_event_loop().run_until_complete(run())
+    uvloop.new_event_loop().run_until_complete(run())
 
 
 def _trainer(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
     from nextread.trainer import run_trainer
 
-    if not plan.patient:
-        os.nice(10)
     run_trainer(plan, folder, stop)
 
 
@@ -88,8 +87,6 @@ def _monitor(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
 
 
 def _web(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
-    import uvloop
-
     from nextread.web.server import serve
 
     uvloop.new_event_loop().run_until_complete(serve(plan.settings, stop))
@@ -109,6 +106,8 @@ def run_role(role: str, process_name: str, stop: Flag) -> None:
     from streams.lease import lease
 
     plan = msgspec.json.decode(os.environ[PLAN_VARIABLE], type=Plan)
+    if not plan.patient:
+        os.nice(_NICENESS.get(role, 0))  # before any thread starts, as each has its own
     folder = Path(plan.state, process_name)
     folder.mkdir(parents=True, exist_ok=True)
     name = f"{process_name}-{stable_key(f'{socket.gethostname()} {folder}'):x}"

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 PATIENCE_S = 120
 _PAUSE_S = 0.2
+_BETWEEN_SEARCHES_S = 1.0
 _KEYS_PER_FETCH = 4096
 _SEARCHES_PER_ROUND = 64
 _PAGEVIEWS_PER_ROUND = 1024
@@ -53,7 +54,7 @@ class Lookups:
         self._pageviews = 0
         self._thread = ThreadPoolExecutor(1)
         self._running: Future[_Found] | None = None
-        self._rested_at_s = 0.0
+        self._rested_at_s = self._searches_at_s = 0.0
 
     def need_vectors(self, rows: Rows) -> None:
         lacking = self._cache.lacking(rows)
@@ -95,10 +96,14 @@ class Lookups:
             except IndexUnavailable as error:
                 log.warning("%s", error)
             self._running, self._rested_at_s = None, time.monotonic() + _PAUSE_S
-        if (self._wanted or self._demand) and time.monotonic() >= self._rested_at_s:
+        now_s = time.monotonic()
+        may_search = self._demand and now_s >= self._searches_at_s
+        if (self._wanted or may_search) and now_s >= self._rested_at_s:
             self._wanted = dict.fromkeys(self._cache.lacking(np.fromiter(self._wanted, np.int32)).tolist())
             keys = self._engine.catalogue.facts["key"][list(islice(reversed(self._wanted), _KEYS_PER_FETCH))]
-            searches = self._take_searches()
+            searches = self._take_searches() if may_search else []
+            if may_search:
+                self._searches_at_s = now_s + _BETWEEN_SEARCHES_S
             self._running = self._thread.submit(
                 lambda: (self._index.fetch(self._version, keys), self._search(searches))
             )

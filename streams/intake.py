@@ -24,6 +24,8 @@ from streams.status import Heartbeat, IntakeStatus
 log = logging.getLogger(__name__)
 
 _MESSAGES_PER_ROUND = 8192
+# An entry costs the broker and each worker about a millisecond, however little it holds.
+_BETWEEN_ENTRIES_S = 0.004
 _COMMIT_EVERY_S = 1.0
 _DISCOVER_EVERY_S = 60.0
 
@@ -40,12 +42,14 @@ class Intake:
         topics = kafka.topics
         self._offsets = Offsets(kafka, topics.articles, topics.pageviews, topics.rules, topics.deletions)
         self._counts: Counter[str] = Counter()
+        self._fetched_s = 0.0
         self._assign()
 
     def run(self, stop: Flag) -> None:
         with Heartbeat(self._kafka, "intake", lambda: IntakeStatus(**self._counts)):
             committed_s = discovered_s = time.monotonic()
             while not stop.is_set():
+                time.sleep(max(self._fetched_s + _BETWEEN_ENTRIES_S - time.monotonic(), 0))
                 self._fetch()
                 self._journal(self._merge.release(self._unfinished(), time.monotonic()))
                 self._journal_deletions()
@@ -74,6 +78,7 @@ class Intake:
 
     def _fetch(self) -> None:
         messages: list[Any] = take(self._consumer, _MESSAGES_PER_ROUND, 0.1)
+        self._fetched_s = time.monotonic() if messages else 0.0
         parser, add, pageviews = self._parser, self._merge.add, self._kafka.topics.pageviews
         wall_ms = time.time_ns() // 1_000_000
         deletions: list[_Item] = []

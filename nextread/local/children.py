@@ -81,7 +81,7 @@ class Supervisor:
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=output,
-                    start_new_session=True,
+                    process_group=0,  # not a session: Linux shares time evenly among those, whatever their niceness
                 )
 
         self._children[name] = _Child(launch, launch(), time.monotonic())

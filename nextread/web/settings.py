@@ -1,5 +1,6 @@
 """Where the HTTP API listens, and for whom."""
 
+from functools import lru_cache
 from ipaddress import ip_address
 from typing import Annotated
 
@@ -23,6 +24,7 @@ class HttpSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
 
 
+@lru_cache(64)  # it is asked for every request
 def is_loopback(host: str) -> bool:
     try:
         return host == "localhost" or ip_address(host).is_loopback
