@@ -66,8 +66,8 @@ def _embedder(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
     from streams.embed_agent import EmbedAgent
 
     async def run() -> None:
-        settings = plan.settings
-        await EmbedAgent(settings.kafka, settings.input, _services(plan), settings.training.text, folder).run(stop)
+        settings, text = plan.settings, plan.settings.training.text
+        await EmbedAgent(settings.kafka, settings.input, _services(plan), text, folder, plan.patient).run(stop)
 
     uvloop.new_event_loop().run_until_complete(run())
 

@@ -40,6 +40,7 @@ def grown(array: NDArray[_Scalar], length: int, fill: float = 0) -> NDArray[_Sca
     """The array itself if it has `length` rows, else a copy with room to spare."""
     if length <= len(array):
         return array
-    larger = np.full((1 << (length - 1).bit_length(), *array.shape[1:]), fill, array.dtype)
+    shape = (1 << (length - 1).bit_length(), *array.shape[1:])
+    larger = np.full(shape, fill, array.dtype) if fill else np.zeros(shape, array.dtype)  # zeros take no memory yet
     larger[: len(array)] = array
     return larger

@@ -1,5 +1,6 @@
 """Keeps the index in step with the articles, under the live model version and the one before it."""
 
+from collections import deque
 from collections.abc import Iterable
 from itertools import islice
 
@@ -15,6 +16,7 @@ from serving.versions import Manifest
 # Calls have one size, so that rounding cannot make an article's vectors depend on which others came with it.
 _TEXTS_PER_CALL = 32
 _TEXTS_PER_ROUND = 1024
+_ENOUGH_TO_BEGIN = 2000
 
 
 class Library(dict[int, ArticleText]):
@@ -40,13 +42,18 @@ class _Target:
     def __init__(self, manifest: Manifest, keys: Iterable[int]) -> None:
         self.manifest = manifest
         self.pending = dict.fromkeys(keys)
+        self.done = 0
         self.encoder = sentence_encoder(manifest.text)
 
 
 class Embedder:
     """A call that raises leaves its work pending."""
 
-    def __init__(self, index: VectorIndex, scorer: Scorer, settings: TextSettings, library: Library) -> None:
+    def __init__(
+        self, index: VectorIndex, scorer: Scorer, settings: TextSettings, library: Library, newest: int | None = None
+    ) -> None:
+        """With `newest`, a new version gets only so many of the articles that are already known."""
+        self._newest = newest
         self._index = index
         self._scorer = scorer
         self._settings = settings
@@ -66,12 +73,25 @@ class Embedder:
         if manifest.dimensions and manifest.version not in self._targets:
             self._scorer.load(manifest.version)
             self._index.create(manifest.version, manifest.dimensions)
-            self._targets[manifest.version] = _Target(manifest, self._library)
+            self._targets[manifest.version] = _Target(manifest, deque(self._library, maxlen=self._newest))
 
-    def keep_only(self, versions: set[int]) -> None:
+    def request(self, version: int, keys: Iterable[int]) -> None:
+        self._targets[version].pending |= dict.fromkeys(keys)
+
+    def is_fit_to_replace(self, version: int, live: int | None) -> bool:
+        """Encoding a large archive for the first time takes hours. Until a version has it all, the newest will do."""
+        target, rival = self._targets.get(version), self._targets.get(live or 0)
+        if target is None or not target.pending:
+            return True
+        return target.done >= _ENOUGH_TO_BEGIN and (rival is None or len(rival.pending) > _ENOUGH_TO_BEGIN)
+
+    def work_only_on(self, versions: set[int]) -> None:
         for version in set(self._targets) - versions:
             del self._targets[version]
             self._scorer.unload(version)
+
+    def keep_only(self, versions: set[int]) -> None:
+        self.work_only_on(versions)
         for version in set(self._index.versions()) - versions:
             self._index.drop(version)
 
@@ -85,6 +105,7 @@ class Embedder:
                 self._index.upsert(version, self._embed(target, present))
             for key in keys:
                 del target.pending[key]
+            target.done += len(keys)
 
     def finish(self) -> None:
         while self.pending:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ranking.arrays import Floats, Rows
+from ranking.arrays import Floats, Longs, Rows
 from ranking.clock import HOUR_MS
 from ranking.engine import Engine
 from ranking.sources.neighbours import NEIGHBOURS, Place
@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 PATIENCE_S = 120
 _PAUSE_S = 0.2
 _BETWEEN_SEARCHES_S = 1.0
+_MOST_TIME_SEARCHING = 0.1  # of Milvus's, however large the archive is
 _KEYS_PER_FETCH = 4096
 _SEARCHES_PER_ROUND = 64
 _PAGEVIEWS_PER_ROUND = 1024
@@ -60,6 +61,8 @@ class Lookups:
         lacking = self._cache.lacking(rows)
         if not self._patient:
             self._wanted |= dict.fromkeys(lacking.tolist())
+            if len(self._wanted) > 2 * _KEYS_PER_FETCH:  # an archive is arriving; what lists need is asked for again
+                self._wanted = dict.fromkeys(list(self._wanted)[-_KEYS_PER_FETCH:])
             return
         deadline_s = time.monotonic() + PATIENCE_S
         while len(lacking):
@@ -104,9 +107,16 @@ class Lookups:
             searches = self._take_searches() if may_search else []
             if may_search:
                 self._searches_at_s = now_s + _BETWEEN_SEARCHES_S
-            self._running = self._thread.submit(
-                lambda: (self._index.fetch(self._version, keys), self._search(searches))
-            )
+            self._running = self._thread.submit(self._look_up, keys, searches)
+
+    def _look_up(self, keys: Longs, searches: list[_Search]) -> _Found:
+        vectors, neighbours, began_s = self._index.fetch(self._version, keys), {}, time.monotonic()
+        try:
+            neighbours = self._search(searches)
+        except IndexUnavailable as error:  # the vectors matter more
+            log.warning("%s", error)
+        self._searches_at_s = max(self._searches_at_s, began_s + (time.monotonic() - began_s) / _MOST_TIME_SEARCHING)
+        return vectors, neighbours
 
     def _take_searches(self) -> list[_Search]:
         places = [place for place, _ in self._demand.most_common(_SEARCHES_PER_ROUND)]

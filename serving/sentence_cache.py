@@ -15,7 +15,7 @@ from messages.errors import UserError
 class SentenceCache:
     """Keeps the `capacity` vectors that were stored last, of all encoders together."""
 
-    def __init__(self, path: Path, encoder: str, capacity: int = 200_000) -> None:
+    def __init__(self, path: Path, encoder: str, capacity: int = 2_000_000) -> None:
         self._path = path
         self._encoder = encoder
         self._capacity = capacity

@@ -38,8 +38,16 @@ class EmbedAgent:
     """It commits no offsets: a new version needs every article's text, so each start reads the whole topic."""
 
     def __init__(
-        self, kafka: KafkaSettings, inputs: InputSettings, services: Services, text: TextSettings, folder: Path
+        self,
+        kafka: KafkaSettings,
+        inputs: InputSettings,
+        services: Services,
+        text: TextSettings,
+        folder: Path,
+        patient: bool,
     ) -> None:
+        """A patient one announces no version that lacks any vectors, since patient workers would wait for those."""
+        self._patient = patient
         self._kafka = kafka
         self._parser = Parser(inputs)
         self._models = services.models
@@ -54,7 +62,8 @@ class EmbedAgent:
         self._fetched: dict[TP, int] = {}
         self._working: asyncio.Future[None] | None = None
         self._read_s = self._announced_s = time.monotonic()
-        self._retire_at_s: float | None = None
+        self._previous, self._retire_at_s = 0, 0.0
+        self._kept: set[int] = set()
         self._status = EmbedderStatus(0, 0, None)
 
     async def run(self, stop: Flag) -> None:
@@ -98,20 +107,22 @@ class EmbedAgent:
             self._fetched, self._read_s = fetched, time.monotonic()
 
     def _work(self, arrivals: list[Event], position: int) -> None:
-        self._embedder.note(arrivals)
+        embedder = self._embedder
+        embedder.note(arrivals)
         try:
-            wanted = self._models.wanted()
-            if wanted:
-                self._retire_previous(wanted.version)
-                self._embedder.add_version(wanted)
-            self._status.pending, self._status.position = self._embedder.pending, position
-            self._embedder.work()
-            if wanted and not self._embedder.pending and position >= self._backlog_end:
-                self._announce(wanted.version)
+            # Not before the topic has been read, as the newest articles are to go first.
+            if position >= self._backlog_end and (wanted := self._models.wanted()):
+                self._keep_versions_in_use(wanted.version)
+                embedder.add_version(wanted)
+                self._status.pending, self._status.position = embedder.pending, position
+                embedder.work()
+                is_fit = embedder.is_fit_to_replace(wanted.version, self._status.announced)
+                if is_fit and not (self._patient and embedder.pending):
+                    self._announce(wanted.version)
         except (IndexUnavailable, ScorerUnavailable, UserError) as error:
             log.warning("%s; trying again", error)
             time.sleep(_RETRY_S)
-        self._status.pending, self._status.position = self._embedder.pending, position
+        self._status.pending, self._status.position = embedder.pending, position
 
     def _announce(self, version: int) -> None:
         previous = self._status.announced
@@ -121,12 +132,17 @@ class EmbedAgent:
             self._status.announced, self._announced_s = version, time.monotonic()
             log.info("Version %d is live", version)
         if version != previous:
-            # Workers use the previous version until they have loaded this one.
-            self._embedder.keep_only({version, previous or version - 1})
-            self._retire_at_s = time.monotonic() + _PREVIOUS_KEPT_S
+            self._previous, self._retire_at_s = previous or version - 1, time.monotonic() + _PREVIOUS_KEPT_S
+            self._keep_versions_in_use(version)
 
-    def _retire_previous(self, wanted: int) -> None:
-        """Its files may be pruned, and failing to embed for it would then hold up every later version."""
-        if self._retire_at_s and time.monotonic() > self._retire_at_s:
-            self._embedder.keep_only({wanted, self._status.announced or wanted})
-            self._retire_at_s = None
+    def _keep_versions_in_use(self, wanted: int) -> None:
+        """Workers use the previous version until they have loaded the live one. Any other would only hold things up."""
+        if (live := self._status.announced) is None:
+            self._embedder.work_only_on(
+                {wanted}
+            )  # the index may hold a version that workers use, from before a restart
+            return
+        versions = {wanted, live, self._previous if time.monotonic() < self._retire_at_s else live}
+        if versions != self._kept:
+            self._embedder.keep_only(versions)
+            self._kept = versions

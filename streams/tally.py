@@ -12,7 +12,7 @@ from messages.events import Pageview, stable_key
 from messages.experiments import EXISTING, FIRST_TIME, ExperimentSettings
 from messages.recommendations import Strategy, id_in, recommendation_id
 from ranking.baseline import PopularBaseline
-from ranking.engine import LIST_LENGTH
+from ranking.candidates import LIST_LENGTH
 from ranking.questions import OpenQuestions
 from ranking.timeline import Timeline
 from ranking.trial import Trial

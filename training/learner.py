@@ -13,9 +13,9 @@ from messages.recommendations import Strategy
 from ranking.engine import Engine
 from ranking.histories import Reader, RecentReaders
 from ranking.strategies import quotas_for
-from serving.embedder import Embedder, Library
+from serving.embedder import Library
 from serving.local_scorer import LocalScorer
-from serving.memory_index import MemoryIndex
+from serving.on_demand_index import OnDemandIndex
 from serving.recommender import Recommender, Scored
 from serving.switch import Services
 from serving.versions import Manifest, ModelFolder
@@ -63,12 +63,13 @@ class Learner:
         self.experience = experience or Experience(Examples(settings, quotas_for(strategy).width))
         self.experience.engine.model_version = None
         self.runs = 0
-        index, scorer = MemoryIndex(), LocalScorer(models.path)
+        scorer = LocalScorer(models.path)
+        index = OnDemandIndex(scorer, settings.text, self.experience.library)
         self.recommender = Recommender(self.experience.engine, Services(models, scorer, index), strategy, patient=True)
         self._settings = settings
         self._models = models
         self._survive_failures = survive_failures
-        self._embedder = Embedder(index, scorer, settings.text, self.experience.library)
+        self._embedder = index.embedder
         self._retraining = Retraining(settings, models, on_step, logs)
         self._upcoming = models.newest()
 
