@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from messages.columns import InputSettings
 from messages.events import Pageview
-from ranking.engine import FEATURES, LIST_LENGTH
+from ranking.candidates import FEATURES, LIST_LENGTH
 from ranking.questions import OpenQuestions
 from ranking.signals.freshness import Freshness
 from ranking.signals.popularity import Popularity

@@ -37,7 +37,7 @@ def measure(bench: Bench, product: Product, later: Iterator[Input]) -> Iterator[
 def _requests(bench: Bench, later: Iterator[Input]) -> Iterator[tuple[str, _Request]]:
     """Reads first, so that no write changes what they find."""
     views, articles = pageviews_in(bench.workload.warm_up)[-2000:], articles_in(bench.workload.warm_up)[-200:]
-    recent, records = cycle(views), cycle(articles)
+    recent, records, archive = cycle(views), cycle(articles), cycle(articles_in(bench.workload.warm_up))
 
     def to(method: str, path: str) -> tuple[str, _Request]:
         def request() -> tuple[str, str]:
@@ -57,10 +57,21 @@ def _requests(bench: Bench, later: Iterator[Input]) -> Iterator[tuple[str, _Requ
         view = next(recent)
         return msgspec.json.encode(Impression(secrets.token_hex(16), view.user_id, view.timestamp_ms))
 
+    def boost() -> bytes:
+        return msgspec.json.encode({"action": "boost", "article_id": next(records).article_id, "factor": 2})
+
     lists = "/v1/users/{user}/recommendations", "/v1/recommendations", "/v1/trending", "/v1/articles/{article}/similar"
     for path in (*lists, "/v1/users/{user}/history"):
         yield from (to("GET", f"{path}?limit={limit}") for limit in (10, 100))
-    yield from (to("GET", path) for path in ("/healthz", "/readyz", "/metrics", "/v1/stats", "/v1/experiments", "/"))
+    unshared = "/v1/articles/{}/similar".format
+    yield f"GET {unshared('{article}')}, each for another", lambda: ("GET", unshared(segment(next(archive).article_id)))
+    pages = "/", "/docs", "/openapi.json"
+    yield from (to("GET", path) for path in ("/healthz", "/readyz", "/metrics", "/v1/stats", "/v1/experiments", *pages))
+    for size in _SIZES:
+        rules = cycle(f"/v1/rules/{number}" for number in range(size))
+        yield f"PUT /v1/rules/{{id}}, of {size}", lambda rules=rules: ("PUT", next(rules), boost())
+        yield f"GET /v1/rules, of {size}", lambda: ("GET", "/v1/rules")
+    yield "DELETE /v1/rules/{id}", lambda: ("DELETE", next(rules))
     for size in _SIZES:
         yield posting("/v1/pageviews", size, lambda: to_json(take(later, 1)[-1]))
         yield posting("/v1/articles", size, lambda: to_json(replace(next(records), url="/moved")))

@@ -1,5 +1,6 @@
 """MARS as nextread scores and trains it, against the published forms at the same sizes."""
 
+import os
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -29,7 +30,7 @@ def _rows(bench: Bench) -> list[Row]:
     from benchmarks import published_mars
     from training.fitting import use_threads
 
-    use_threads()
+    use_threads(spare=os.cpu_count())  # one thread, as a worker has
     published = replace(published_mars.SETTINGS, history=published_mars.HISTORY)
     named = {"published sizes": published, "default sizes": load_settings().training}
     return [row for kind in (_scoring, _training) for name in named for row in kind(bench, name, named[name])]

@@ -32,9 +32,6 @@ class Product(Running):
             self.stop()
             super().start()
 
-    def url(self) -> str:
-        return str(self._endpoints()["http"])
-
     def wait_for_model(self) -> None:
         version = self.models.wanted().version
         eventually(lambda: self.settle().model_version == version, f"version {version} to be live")

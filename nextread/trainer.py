@@ -30,7 +30,7 @@ def run_trainer(plan: Plan, folder: Path, stop: Flag) -> None:
         if stop.is_set():
             raise _Stopped
 
-    use_threads(spare=1)
+    use_threads(spare=0 if plan.patient else 1)  # a patient service waits for it
     strategy, logs = settings.service.strategy, models.path / "tensorboard"
     learner = Learner(settings.training, strategy, models, on_step, logs, experience, survive_failures=not plan.patient)
     learner.recommender.warm_up()

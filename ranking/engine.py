@@ -1,75 +1,27 @@
 """From events to described candidates. The workers, the backtest and the trainer all run this one copy."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from messages.events import Article, Event, Forget, ModelLive, Pageview, Rule, RuleRemoval, Withdrawal
-from messages.queries import MAX_LIMIT, ListQuery
-from ranking.arrays import Bools, Floats, Longs, Rows, grown, kernel
+from ranking.arrays import Floats, Longs, Rows, grown
 from ranking.batch import ASK, NO_LIST, Lists, Views
-from ranking.catalogue import NO_ARTICLE, Catalogue
+from ranking.candidates import FEATURES, Candidates, Quotas
+from ranking.catalogue import Catalogue
 from ranking.clock import SESSION_GAP_MS, Clock
 from ranking.context import describe_context
-from ranking.filters import with_filters
-from ranking.histories import READ, FindReader, Reader
+from ranking.histories import READ, FindReader
 from ranking.rules.rulebook import Rulebook
 from ranking.scopes import Scopes
 from ranking.signals import SIGNALS
 from ranking.sources import links
-from ranking.sources.named import offer_named
 from ranking.sources.neighbours import Neighbours, Place
 from ranking.sources.newest import offer_newest
 from ranking.sources.other_categories import offer_other_categories
 from ranking.sources.popular import Popular
 from ranking.sources.promoted import offer_promoted
 from ranking.trails import TRAIL_LENGTH, Trails
-
-LIST_LENGTH = 10
-FEATURES = ("portal_reads", *links.FEATURES, *(name for signal in SIGNALS for name in signal.features))
-
-
-class Quotas(NamedTuple):
-    """How many candidates each source may add. Links take the room that is left."""
-
-    width: int = 80
-    popular_now: int = 26
-    popular_lately: int = 10
-    newest: int = 8
-    neighbours: int = 4
-    follow: int = 16
-    promoted: int = 12  # pins, and as many boosts
-    category_cap: int = 0
-    at_least: int = 2 * LIST_LENGTH  # candidates, even if that takes the whole archive
-
-
-@dataclass(slots=True)
-class Candidates:
-    """What there is to choose from, for each pageview that gets a list."""
-
-    pageviews: list[Pageview]
-    places: list[Place]
-    first_read: Bools
-    lists: Lists
-    features: Floats  # [FEATURES, lists, width], logarithms
-    context: Floats  # [lists, CONTEXT]
-    views: Views
-
-    @property
-    def articles(self) -> Rows:
-        return self.lists.candidates
-
-    def feature(self, name: str) -> Floats:
-        plane: Floats = self.features[FEATURES.index(name)]
-        return plane
-
-    def histories(self, length: int, min_depth: float) -> Rows:
-        """[lists, length]: each reader's last distinct articles, latest last, padded at the front."""
-        out = np.zeros((len(self.places), length), np.int32)
-        _last_reads(self.lists, min_depth, out)
-        return out
 
 
 class Engine:
@@ -125,41 +77,9 @@ class Engine:
         rows = np.array([self.catalogue.row(view.article_id, self.pageview_count) for view in pageviews], np.int32)
         _clear_histories(batch, find_reader)
         numbers = np.full(count, self.pageview_count)
-        return self._answer(pageviews, self._uncounted(rows), numbers, find_reader, quotas, from_ms)
+        return self._answer(pageviews, self.uncounted(rows), numbers, find_reader, quotas, from_ms)
 
-    def ask(
-        self, queries: Sequence[ListQuery], pageviews: list[Pageview], readers: Sequence[Reader], quotas: Quotas
-    ) -> Candidates:
-        """Candidates for readers who stand at these pageviews, from the signals as they are. It changes nothing."""
-        lists, places = self._lists_for(queries, pageviews, readers, quotas.width)
-        views = self._uncounted(np.array([row for row, _ in places], np.int32))
-        views.list_index[:] = np.arange(len(places))
-        features = self._gather_and_describe(views, lists, places, quotas)
-        return Candidates(pageviews, places, views.counted, lists, features, describe_context(lists), views)
-
-    def sift(self, queries: Sequence[ListQuery], pageviews: Sequence[Pageview], readers: Sequence[Reader]) -> Rows:
-        """[queries, MAX_LIMIT]: those of each query's neighbours that may be shown."""
-        lists, _ = self._lists_for(queries, pageviews, readers, MAX_LIMIT)
-        for index, query in enumerate(queries):
-            rows = [self.catalogue.rows_by_key.get(key, NO_ARTICLE) for key in query.neighbours]
-            offer_named(lists, index, np.array(rows, np.int32))
-        return lists.candidates
-
-    def _lists_for(
-        self, queries: Sequence[ListQuery], pageviews: Sequence[Pageview], readers: Sequence[Reader], width: int
-    ) -> tuple[Lists, list[Place]]:
-        rows, names = self.catalogue.rows, self.catalogue.names
-        places = [
-            (rows.get(view.article_id, NO_ARTICLE), self.scopes.closest(view.publisher_id, view.portal_id))
-            for view in pageviews
-        ]
-        lists = self._empty_lists([reader.reads for reader in readers], places, width)
-        lists.asks["number"], lists.asks["now_ms"] = self.pageview_count, [view.timestamp_ms for view in pageviews]
-        lists.asks["publisher"] = [names.known(view.publisher_id) for view in pageviews]
-        lists.asks["portal"] = [names.known(view.portal_id) for view in pageviews]
-        return with_filters(lists, queries, self.catalogue), places
-
-    def _uncounted(self, rows: Rows) -> Views:
+    def uncounted(self, rows: Rows) -> Views:
         count = len(rows)
         now_ms, news_time = np.full(count, self.clock.now_ms), np.full(count, self.clock.news_time)
         no, trail = np.zeros(count, np.bool_), np.zeros((count, TRAIL_LENGTH), np.int32)
@@ -177,10 +97,10 @@ class Engine:
         asked, reads, places = self._extend_histories(pageviews, views.article.tolist(), find_reader, from_ms)
         answered = [pageviews[i] for i in asked]
         views.list_index[asked] = np.arange(len(asked))
-        lists = self._empty_lists(reads, places, quotas.width)
+        lists = self.empty_lists(reads, places, quotas.width)
         lists.asks["number"] = numbers[asked]
         lists.asks["now_ms"] = np.maximum(views.now_ms[asked], [view.timestamp_ms for view in answered])
-        features = self._gather_and_describe(views, lists, places, quotas)
+        features = self.gather_and_describe(views, lists, places, quotas)
         return Candidates(answered, places, views.counted[asked], lists, features, describe_context(lists), views)
 
     def _file_articles(self, batch: Sequence[Event]) -> tuple[list[Pageview], list[int]]:
@@ -234,7 +154,7 @@ class Engine:
                 places.append((articles[i], self.scopes.number(reader.publisher_id, reader.portal_id)))
         return asked, reads, places
 
-    def _empty_lists(self, reads: list[bytes], places: list[Place], width: int) -> Lists:
+    def empty_lists(self, reads: list[bytes], places: list[Place], width: int) -> Lists:
         asks = np.zeros(len(reads), ASK)
         lengths = np.array([len(packed) for packed in reads], np.int64) // READ.itemsize
         asks["end"] = lengths.cumsum()
@@ -246,7 +166,7 @@ class Engine:
         joined, blocks = np.frombuffer(b"".join(reads), READ), self.rulebook.of("block")
         return Lists(asks, joined, candidates, self.catalogue.facts, self._marks, np.zeros(0, np.int32), blocks)
 
-    def _gather_and_describe(self, views: Views, lists: Lists, places: list[Place], quotas: Quotas) -> Floats:
+    def gather_and_describe(self, views: Views, lists: Lists, places: list[Place], quotas: Quotas) -> Floats:
         features = np.empty((len(FEATURES), *lists.candidates.shape), np.float32)
         self._popular.offer(views, lists, (quotas.popular_now, quotas.popular_lately), features[0])
         offer_newest(lists, self.catalogue.oldest_first(), quotas.newest, quotas.at_least)
@@ -270,19 +190,3 @@ def _clear_histories(batch: Sequence[Event], find_reader: FindReader) -> None:
             return
         if type(event) is Forget and (reader := find_reader(event.user_id)) is not None:
             reader.clear()
-
-
-@kernel
-def _last_reads(lists: Lists, min_depth: float, out: Rows) -> None:
-    for index in range(len(out)):
-        ask, place = lists.asks[index], out.shape[1]
-        lists.marks[0] += 1
-        for k in range(ask.end - 1, ask.start - 1, -1):
-            read = lists.reads[k]
-            # The depth of the latest read is not known until the reader leaves it.
-            if lists.marks[read.article] == lists.marks[0] or (0 <= read.depth < min_depth and k < ask.end - 1):
-                continue
-            place -= 1
-            out[index, place], lists.marks[read.article] = read.article, lists.marks[0]
-            if place == 0:
-                break

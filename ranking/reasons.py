@@ -8,7 +8,7 @@ import numpy as np
 from messages.recommendations import REASONS, Strategy
 from ranking.arrays import Bools, Floats, Rows, kernel
 from ranking.batch import Lists
-from ranking.engine import Candidates
+from ranking.candidates import Candidates
 from ranking.rules.draft import FREE, Draft
 from ranking.sources.popular import UNCHARTED
 from ranking.strategies import DRIVERS, STRATEGIES, Drivers, Memory, ModelScores, follow_terms

@@ -7,7 +7,7 @@ import numpy as np
 from messages.recommendations import Strategy
 from ranking.affinity import AFFINITIES
 from ranking.arrays import Bools, Floats, Rows, kernel
-from ranking.engine import Candidates, Quotas
+from ranking.candidates import Candidates, Quotas
 
 STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
 

@@ -20,7 +20,7 @@ class Bookmark:
 
     def __init__(self, folder: Path, destination: str, files: Sequence[Path], settings: InputSettings) -> None:
         self._path = folder / f"replay-{_digest(destination, [str(file.resolve()) for file in files])}.json"
-        self._contents = _digest(settings, [(file.stat().st_size, file.stat().st_mtime_ns) for file in files])
+        self._contents = contents_digest(files, settings)
 
     def position(self) -> int:
         try:
@@ -39,6 +39,11 @@ class Bookmark:
             unfinished.replace(self._path)
         except OSError as error:
             raise UserError(f"cannot save the replay's position in {self._path.parent}: {error.strerror}") from None
+
+
+def contents_digest(files: Sequence[Path], settings: InputSettings) -> str:
+    """Changes when the events would."""
+    return _digest(settings, [(file.stat().st_size, file.stat().st_mtime_ns) for file in files])
 
 
 def _digest(*parts: object) -> str:

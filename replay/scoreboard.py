@@ -6,9 +6,9 @@ import numpy as np
 
 from messages.events import stable_key
 from ranking.arrays import Bools, Rows, grown
+from ranking.candidates import LIST_LENGTH
 from ranking.catalogue import Catalogue
 from ranking.clock import HOUR_MS
-from ranking.engine import LIST_LENGTH
 from ranking.metrics import estimate, gains
 from ranking.questions import OpenQuestions
 from ranking.strategies import STRATEGIES, rank

@@ -10,6 +10,7 @@ from messages.events import Event, Forget, Pageview
 from messages.parsing import to_json
 from messages.queries import Answer, ForgottenQuery, HistoryQuery, ListQuery, Query, RulesQuery
 from messages.recommendations import Item, encode
+from ranking.asking import sift
 from ranking.catalogue import NO_ARTICLE
 from ranking.histories import READ, Reader
 from serving.recommender import Recommender, is_long
@@ -103,7 +104,7 @@ class Answers:
         self, queries: Sequence[ListQuery], views: Sequence[Pageview], readers: Sequence[Reader]
     ) -> list[Answer]:
         ids, version, answers = self._catalogue.ids, self._recommender.switch.version, []
-        for query, rows in zip(queries, self._engine.sift(queries, views, readers).tolist(), strict=True):
+        for query, rows in zip(queries, sift(self._engine, queries, views, readers).tolist(), strict=True):
             items = [Item(ids[row]) for row in rows[: query.limit] if row]
             self._label(items)
             answers.append(Answer(encode({"model_version": version, "items": items, "article_id": query.article_id})))

@@ -6,8 +6,9 @@ import numpy as np
 
 from ranking.affinity import AFFINITIES, Affinity
 from ranking.arrays import Floats, Rows
+from ranking.candidates import FEATURES, LIST_LENGTH, Candidates
 from ranking.context import CONTEXT
-from ranking.engine import FEATURES, LIST_LENGTH, Candidates, Engine
+from ranking.engine import Engine
 from ranking.strategies import Drivers, Memory, ModelScores
 from serving.index import MARS_CANDIDATE, MARS_HISTORY, SEQUENCE, SPACES, VectorIndex
 from serving.lookups import Lookups

@@ -8,7 +8,9 @@ from messages.events import Article, Event, Pageview
 from messages.queries import MAX_LIMIT, ListQuery
 from messages.recommendations import Recommendation, Strategy
 from ranking.arrays import Rows
-from ranking.engine import LIST_LENGTH, Candidates, Engine, Quotas
+from ranking.asking import ask, sift
+from ranking.candidates import LIST_LENGTH, Candidates, Quotas
+from ranking.engine import Engine
 from ranking.histories import FindReader, Reader
 from ranking.rules.same_story import fingerprint
 from ranking.strategies import Ranked, quotas_for
@@ -35,7 +37,7 @@ class Recommender:
         """Compiles the loops, which takes seconds after an install, before readers wait for them."""
         self.lists(self.rescore([], lambda _: None))
         Engine().step([], lambda _: None, quotas_for(self.strategy)).histories(1, 0.0)
-        Engine().sift([ListQuery()], [Pageview("", "", 0)], [Reader()])
+        sift(Engine(), [ListQuery()], [Pageview("", "", 0)], [Reader()])
         fingerprint(Article("", "A text that is long enough to have a fingerprint"))
         Renumbering()(1, np.zeros((1, 1), np.int32))
 
@@ -65,7 +67,7 @@ class Recommender:
     ) -> list[Recommendation]:
         """For queries that have the same purpose, and whose lists are all long or all not."""
         lengths = np.array([query.limit for query in queries], np.int32)
-        candidates = self.engine.ask(queries, views, readers, self._quotas(is_long(queries[0])))
+        candidates = ask(self.engine, queries, views, readers, self._quotas(is_long(queries[0])))
         if queries[0].purpose == "trending":
             return compose(self.engine, Scored(candidates, None), "popular", self.policy, lengths, promotes=False)
         model = self.switch.score(candidates, int(lengths.max()) + EXPLAINED - LIST_LENGTH)

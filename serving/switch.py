@@ -9,7 +9,8 @@ import numpy as np
 
 from messages.errors import UserError
 from ranking.arrays import Longs
-from ranking.engine import Candidates, Engine
+from ranking.candidates import Candidates
+from ranking.engine import Engine
 from ranking.strategies import ModelScores
 from serving.index import ArticleVectors, IndexUnavailable, VectorIndex
 from serving.model import EXPLAINED, Model, blank_request

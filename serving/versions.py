@@ -10,8 +10,8 @@ import msgspec
 from filelock import FileLock
 
 from messages.errors import UserError
+from ranking.candidates import FEATURES
 from ranking.context import CONTEXT
-from ranking.engine import FEATURES
 from ranking.strategies import TEXT_FEATURES
 from serving.text_settings import TextSettings
 

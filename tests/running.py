@@ -69,6 +69,9 @@ class Running:
     def pids(self):
         return self._endpoints()["pids"]
 
+    def url(self):
+        return self._endpoints()["http"]
+
     def milvus(self):
         return self._endpoints()["service"]["milvus"]
 

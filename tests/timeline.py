@@ -1,7 +1,8 @@
 """Events in, lists out, with no service in between."""
 
 from messages.events import Article, Pageview
-from ranking.engine import Engine, Quotas
+from ranking.candidates import Quotas
+from ranking.engine import Engine
 from ranking.histories import RecentReaders
 from ranking.strategies import rank
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from messages.events import stable_key
 from ranking.arrays import Bools, Floats, Longs, Records, Rows
+from ranking.candidates import FEATURES, LIST_LENGTH, Candidates
 from ranking.context import CONTEXT
-from ranking.engine import FEATURES, LIST_LENGTH, Candidates
 from ranking.metrics import MISS
 from ranking.questions import OpenQuestions
 from ranking.strategies import TEXT_FEATURES, ModelScores, best, follow_scores, rank

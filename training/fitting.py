@@ -3,6 +3,8 @@
 import math
 import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from threading import Event
 from typing import Any
 
 import keras
@@ -14,12 +16,33 @@ _MOST_THREADS = 4
 
 Batch = Sequence[np.ndarray]
 OnStep = Callable[[str, int, int, float], None]  # the model's name, steps done, steps in all, the loss
+Job = Callable[[OnStep], dict[str, float]]  # fits some networks, and returns their losses by name
 
 
-def use_threads(spare: int = 0) -> None:
-    """Call it before TensorFlow's first operation. Small steps gain nothing from more than a few threads."""
-    tf.config.threading.set_intra_op_parallelism_threads(min(max((os.cpu_count() or 1) - spare, 1), _MOST_THREADS))
-    tf.config.threading.set_inter_op_parallelism_threads(1)
+def use_threads(spare: int = 0, jobs: int = 2) -> None:
+    """Call it before TensorFlow's first operation. Small steps gain little from sharing out each one."""
+    cores = max((os.cpu_count() or 1) - spare, 1)
+    tf.config.threading.set_inter_op_parallelism_threads(min(jobs, cores))
+    tf.config.threading.set_intra_op_parallelism_threads(min(max(cores // jobs, 1), _MOST_THREADS))
+
+
+def side_by_side(first: Job, second: Job, on_step: OnStep) -> dict[str, float]:
+    """In turn if there is one core for them, or several GPUs, whose exchanges must keep one order."""
+    if tf.config.threading.get_inter_op_parallelism_threads() == 1 or distribution().num_replicas_in_sync > 1:
+        return first(on_step) | second(on_step)
+    abandoned = Event()
+
+    def unless_abandoned(name: str, done: int, steps: int, loss: float) -> None:
+        if abandoned.is_set():
+            raise CancelledError
+        on_step(name, done, steps, loss)
+
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            beside = thread.submit(second, unless_abandoned)
+            return first(on_step) | beside.result()
+        finally:
+            abandoned.set()
 
 
 def distribution() -> Any:

@@ -8,8 +8,8 @@ import numpy as np
 import tensorflow as tf
 
 from ranking.affinity import AFFINITIES
+from ranking.candidates import FEATURES
 from ranking.context import CONTEXT
-from ranking.engine import FEATURES
 from ranking.strategies import TEXT_FEATURES
 from serving.index import MARS_CANDIDATE, MARS_HISTORY, SEQUENCE, SPACES
 from serving.versions import EXTRAS

@@ -7,8 +7,8 @@ import numpy as np
 import tensorflow as tf
 
 from ranking.arrays import Floats
+from ranking.candidates import FEATURES
 from ranking.context import CONTEXT
-from ranking.engine import FEATURES
 from ranking.strategies import DRIVERS, TEXT_FEATURES
 from training.settings import RankerSettings
 

@@ -7,13 +7,14 @@ import numpy as np
 
 from messages.events import stable_key
 from ranking.arrays import Bools, Longs, Records, Rows
-from ranking.engine import Candidates
+from ranking.candidates import Candidates
 from ranking.histories import UNKNOWN_DEPTH
 
 READ = np.dtype([("reader", "i8"), ("number", "i8"), ("article", "i4"), ("scope", "i4"), ("depth", "f4")])
 _NEGATIVES = 15
 _RIVALS_WITHIN = 200  # reads on the same portal
 _BATCH_SPAN = 4096  # a batch from one stretch of time holds few distinct articles
+_TEXTS_IN_STEPS_OF = 32  # TensorFlow compiles anew for each size
 
 
 class ReadWindow:
@@ -124,5 +125,6 @@ def with_distinct_texts(draw: Draw, texts: np.ndarray) -> list[np.ndarray]:
     arguments = []
     for articles in draw:
         distinct, indexes = np.unique(np.append(0, articles), return_inverse=True)
+        distinct = np.pad(distinct, (0, -len(distinct) % _TEXTS_IN_STEPS_OF))
         arguments += [texts[distinct], indexes[1:].reshape(articles.shape).astype(np.int32)]
     return arguments

@@ -9,18 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
+from numpy.random import Generator
 
 from ranking.affinity import AFFINITIES
 from ranking.arrays import Doubles, Longs, Rows
+from ranking.candidates import FEATURES, LIST_LENGTH
 from ranking.catalogue import Catalogue
-from ranking.engine import FEATURES, LIST_LENGTH
 from ranking.metrics import MISS, gains
 from serving.embedder import Library
 from serving.texts import ArticleText, sentence_encoder
 from serving.versions import FORMAT_VERSION, INPUTS, Manifest, ModelFolder
 from training.corpus import Corpus
 from training.examples import INPUT_STEPS, Examples
-from training.fitting import Batch, OnStep
+from training.fitting import Batch, OnStep, side_by_side
 from training.networks import Networks
 from training.reads import Draw, Reads, ReadWindow, deep_enough, with_distinct_texts
 from training.settings import TrainingSettings
@@ -54,7 +55,6 @@ class Retraining:
 
     def run(self, data: TrainingData) -> Manifest | None:
         """The new version, or None if nothing has changed."""
-        random = np.random.default_rng([self._settings.seed, data.pageviews])
         slots = data.examples.oldest_first()
         held = min(len(slots) // 10, _MOST_HELD_OUT, data.new_pageviews // 10)
         learning, holdout = slots[: len(slots) - held], data.examples.records[slots[len(slots) - held :]]
@@ -64,9 +64,12 @@ class Retraining:
 
         live = self._models.newest()
         networks = self._restored(live, corpus is not None or bool(live and live.dimensions))
-        figures = self._fit_text_models(networks, reads, corpus, data, random) if corpus else {}
-        if len(learning) >= _FEWEST_EXAMPLES:
-            figures["ranker loss"] = self._fit_ranker(networks, data, learning, random)
+        for_text, for_ranker = np.random.default_rng([self._settings.seed, data.pageviews]).spawn(2)
+        figures = side_by_side(
+            partial(self._fit_text_models, networks, reads, corpus, data, for_text),
+            partial(self._fit_ranker, networks, data, learning, for_ranker),
+            self._on_step,
+        )
         if not networks.is_finite():
             log.warning("Training gave values that are not numbers; the live version stays")
             return None
@@ -103,15 +106,23 @@ class Retraining:
         return math.ceil(self._settings.effort * min(max(examples / batch, least), most))
 
     def _fit_text_models(
-        self, networks: Networks, reads: Reads, corpus: Corpus, data: TrainingData, random: np.random.Generator
+        self,
+        networks: Networks,
+        reads: Reads,
+        corpus: Corpus | None,
+        data: TrainingData,
+        random: Generator,
+        on_step: OnStep,
     ) -> dict[str, float]:
+        if corpus is None:
+            return {}
         mars, sequence = self._settings.mars, self._settings.sequence
         rows = networks.mars.learn_words(corpus.words, random)
         networks.sequence.learn_space(corpus.sentences[1:], reads.per_article())
 
         def fit(name: str, draw: Callable[[], Draw], texts: np.ndarray, batch: int, rate: float) -> float:
             steps = self._steps(min(3 * data.new_pageviews, 2 * len(reads)), batch, 20, 300)
-            return networks.fitters[name].fit(lambda: with_distinct_texts(draw(), texts), steps, rate, self._on_step)
+            return networks.fitters[name].fit(lambda: with_distinct_texts(draw(), texts), steps, rate, on_step)
 
         def next_reads(batch: int) -> Callable[[], Draw]:
             return partial(reads.draw_next_reads, batch, random, data.new_pageviews)
@@ -124,7 +135,11 @@ class Retraining:
             ),
         }
 
-    def _fit_ranker(self, networks: Networks, data: TrainingData, slots: Longs, random: np.random.Generator) -> float:
+    def _fit_ranker(
+        self, networks: Networks, data: TrainingData, slots: Longs, random: Generator, on_step: OnStep
+    ) -> dict[str, float]:
+        if len(slots) < _FEWEST_EXAMPLES:
+            return {}
         settings, records = self._settings.ranker, data.examples.records
         sample = records[slots[:: max(len(slots) // 2000, 1)]]
         inputs = sample["inputs"].transpose(0, 2, 1)[sample["candidates"] > 0]
@@ -136,7 +151,7 @@ class Retraining:
             return [records[name][picked] for name in ("inputs", "context", "candidates", "label")]
 
         steps = self._steps(min(8 * data.new_pageviews, 4 * len(slots)), settings.batch, 60, 3000)
-        return networks.fitters["ranker"].fit(draw, steps, settings.learning_rate, self._on_step)
+        return {"ranker loss": networks.fitters["ranker"].fit(draw, steps, settings.learning_rate, on_step)}
 
     def _reciprocal_ranks(
         self, networks: Networks, holdout: np.ndarray, data: TrainingData

@@ -4,8 +4,8 @@ import numpy as np
 
 from messages.events import stable_key
 from ranking.arrays import Bools
+from ranking.candidates import Candidates
 from ranking.clock import DAY_MS, HOUR_MS
-from ranking.engine import Candidates
 
 _MOST_PAGEVIEWS_A_DAY = 400_000
 _SHARD_BITS = 16  # the low bits choose a reader's shard, which the sample must not follow

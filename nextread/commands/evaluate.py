@@ -52,7 +52,7 @@ def evaluate(
         from training.evaluation.sequence_protocol import evaluate_sequence
         from training.fitting import use_threads
 
-        use_threads()
+        use_threads(jobs=1)
         folder = work_dir or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="nextread-")))
         made_for = f"{identity_of(pageviews, articles, inputs)} {settings}"
         plan = Epochs(epochs, folder, made_for, training_bar(stack.enter_context(progress_bars())))

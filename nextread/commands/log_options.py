@@ -105,11 +105,11 @@ def read_log(pageviews: list[str], articles: list[str], settings: InputSettings)
 
 
 def identity_of(pageviews: list[str], articles: list[str], settings: InputSettings) -> str:
-    """Changes when the events would, so that a checkpoint is resumed only on its own log."""
+    """So that a checkpoint is resumed only on its own log."""
+    from replay.bookmark import contents_digest
     from replay.reading.files import find_files
 
-    files = find_files(pageviews)[0] + find_files(articles)[0]
-    return f"{[(file.resolve(), file.stat().st_mtime_ns) for file in files]} {settings}"
+    return contents_digest(find_files(pageviews)[0] + find_files(articles)[0], settings)
 
 
 def print_counts(counts: LogCounts, to: Console = console, in_full: bool = False) -> None:

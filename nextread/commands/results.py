@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, TypeVar
 
@@ -56,12 +57,11 @@ def counted(chunks: Iterable[_Chunk], bars: Progress, description: str, total: i
 
 
 def training_bar(bars: Progress) -> "OnStep":
-    task = bars.add_task("Training", visible=False)
+    task_of = cache(bars.add_task)
 
     def on_step(name: str, done: int, steps: int, loss: float) -> None:
-        bars.update(
-            task, description=f"Training {name}, loss {loss:.2f}", completed=done, total=steps, visible=done < steps
-        )
+        description = f"Training {name}, loss {loss:.2f}"
+        bars.update(task_of(name), description=description, completed=done, total=steps, visible=done < steps)
 
     return on_step
 

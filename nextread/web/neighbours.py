@@ -1,31 +1,46 @@
-"""Milvus searches for the `similar` endpoint. Many readers are on the same article, so they share one."""
+"""Milvus searches for the `similar` endpoint. Requests for one article share a search, and searches share a call."""
 
 import asyncio
 import time
-from concurrent.futures import ThreadPoolExecutor
 
-from messages.events import stable_key
-from serving.index import VectorIndex
-from serving.similar import nearest_keys
+from serving.index import IndexUnavailable, VectorIndex
+from serving.similar import Likeness, nearest_keys
 
 _SHARED_FOR_S = 5.0
-_THREADS = 4
+_MOST_A_CALL = 32
 
-_Place = tuple[str | None, str | None]
+_Keys = asyncio.Future[list[int] | None]
 
 
 class Neighbours:
     def __init__(self, index: VectorIndex) -> None:
         self._index = index
-        self._threads = ThreadPoolExecutor(_THREADS)
-        self._searches: dict[tuple[int | None, int, _Place, int], asyncio.Future[list[int]]] = {}
+        self._version: int | None = None
+        self._shared: dict[Likeness, _Keys] = {}
         self._cleared_s = 0.0
+        self._waiting: list[tuple[Likeness, _Keys]] = []
+        self._searcher: asyncio.Task[None] | None = None
 
-    async def of(self, version: int | None, article_id: str, place: _Place, most: int) -> list[int]:
-        if time.monotonic() - self._cleared_s > _SHARED_FOR_S:
-            self._searches, self._cleared_s = {}, time.monotonic()
-        search = version, stable_key(article_id), place, most
-        if search not in self._searches:
-            loop = asyncio.get_running_loop()
-            self._searches[search] = loop.run_in_executor(self._threads, nearest_keys, self._index, *search)
-        return await asyncio.shield(self._searches[search])
+    async def of(self, version: int | None, likeness: Likeness) -> list[int] | None:
+        """None if Milvus does not answer."""
+        if version != self._version or time.monotonic() - self._cleared_s > _SHARED_FOR_S:
+            self._version, self._shared, self._cleared_s = version, {}, time.monotonic()
+        if likeness not in self._shared:
+            self._shared[likeness] = asyncio.get_running_loop().create_future()
+            self._waiting.append((likeness, self._shared[likeness]))
+            if not self._searcher or self._searcher.done():
+                self._searcher = asyncio.create_task(self._search_all())
+        return await asyncio.shield(self._shared[likeness])
+
+    async def _search_all(self) -> None:
+        while batch := self._waiting[:_MOST_A_CALL]:
+            nearest = {}
+            try:
+                asked = [likeness for likeness, _ in batch]
+                nearest = await asyncio.to_thread(nearest_keys, self._index, self._version, asked)
+            except IndexUnavailable:
+                batch = self._waiting.copy()  # or each would wait for the failures of all before it
+            finally:
+                del self._waiting[: len(batch)]
+                for likeness, keys in batch:
+                    keys.set_result(nearest.get(likeness))

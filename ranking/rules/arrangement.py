@@ -4,8 +4,9 @@ import numpy as np
 
 from messages.events import stable_key
 from ranking.arrays import Floats, Rows
+from ranking.candidates import Candidates
 from ranking.clock import HOUR_MS
-from ranking.engine import Candidates, Engine
+from ranking.engine import Engine
 from ranking.rules.boost import apply_boosts
 from ranking.rules.draft import FREE, Draft
 from ranking.rules.exploration import explore

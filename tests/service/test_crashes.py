@@ -14,8 +14,8 @@ from confluent_kafka.admin import AdminClient
 
 from messages.events import Pageview
 from nextread.local.ports import free_port
+from ranking.candidates import Quotas
 from ranking.catalogue import Catalogue
-from ranking.engine import Quotas
 from ranking.histories import READ, Reader, from_stored
 from replay.newsroom import generate
 from replay.publisher import Publisher

@@ -8,9 +8,11 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
+from urllib.request import urlopen
 
 import psutil
 import pytest
@@ -126,6 +128,22 @@ def test_unread_new_articles_reach_the_readers_whose_history_they_fit(site):
         unfitting += sum(other.topics[name] in topics and other.topics[name] != topic for name in new)
     # Blind lists would hold five of the other fans' articles for each fitting one.
     assert fitting >= 6 and fitting > unfitting
+
+
+def test_similar_articles_are_of_the_same_topic_also_when_many_ask_at_once(site):
+    def similar(article_id):
+        with urlopen(f"{site.service.url()}/v1/articles/{article_id}/similar?limit=100") as reply:
+            return [name for name in listed(json.load(reply)) if name in NEWSROOM.topics][:3]
+
+    asked = [article.article_id for article in NEWSROOM.articles[-24:]]
+    with ThreadPoolExecutor(12) as clients:
+        *found, unknown = clients.map(similar, [*asked, "unknown"])
+    topics = [
+        (NEWSROOM.topics[own], NEWSROOM.topics[name]) for own, names in zip(asked, found, strict=True) for name in names
+    ]
+    assert (len(topics), unknown) == (3 * len(asked), [])
+    assert not any(own in names for own, names in zip(asked, found, strict=True))
+    assert sum(own == other for own, other in topics) > len(topics) / 2
 
 
 def test_an_edit_is_embedded_again_and_a_withdrawal_is_removed(site):

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from ranking.candidates import FEATURES
 from ranking.context import CONTEXT
-from ranking.engine import FEATURES
 from ranking.strategies import DRIVERS, TEXT_FEATURES
 from training.evaluation.mars_protocol import measures
 from training.mars import LONGEST_VECTOR, Mars, attend

@@ -1,14 +1,23 @@
 import pickle
+from itertools import count
 
 import numpy as np
 import pytest
 
+import serving.embedder
 from messages.errors import UserError
 from messages.events import Pageview
 from replay.newsroom import generate
+from serving import on_demand_index
+from serving.embedder import Embedder, Library
+from serving.index import SEQUENCE
+from serving.local_scorer import LocalScorer
+from serving.memory_index import MemoryIndex
+from serving.on_demand_index import OnDemandIndex
 from serving.versions import ModelFolder
+from tests.running import eventually
 from tests.timeline import DAY, view
-from training.fitting import Fitter
+from training.fitting import Fitter, side_by_side
 from training.learner import Learner
 from training.sampling import ReaderSample
 from training.schedule import Schedule
@@ -98,3 +107,57 @@ def test_a_learner_without_its_state_neither_retrains_on_old_events_nor_scores_t
     afresh, before = Learner(SETTINGS, "fused", story.models, lambda *_: None), story.models.versions()
     afresh.take_in(EVENTS[:3000])
     assert (afresh.train(), afresh.recommender.switch.version, story.models.versions()) == (None, None, before)
+
+
+def test_an_interrupted_run_stops_the_network_that_trains_beside_it():
+    steps = []
+
+    def endless(on_step):
+        while True:
+            on_step("beside", 1, 2, 0.0)
+
+    def interrupted(_):
+        eventually(lambda: steps, "the other job to begin")
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        side_by_side(interrupted, endless, lambda *step: steps.append(step))
+
+
+def test_a_learner_embeds_an_old_article_only_when_it_needs_it(story, monkeypatch):
+    monkeypatch.setattr(on_demand_index, "NEWEST_EMBEDDED", 5)
+    manifest, scorer, library, whole = story.models.newest(), LocalScorer(story.models.path), Library(), MemoryIndex()
+    lazy = OnDemandIndex(scorer, manifest.text, library)
+    for embedder in (lazy.embedder, Embedder(whole, scorer, manifest.text, library)):
+        embedder.note(EVENTS)
+        embedder.add_version(manifest)
+        embedder.finish()
+    oldest, *_ = keys = list(library)
+
+    def searchable():
+        return set(lazy.search(manifest.version, SEQUENCE, np.ones((1, 32), np.float32), 0, 0, 100)[0])
+
+    assert searchable() == set(keys[-5:])
+    fetched, expected = (index.fetch(manifest.version, [oldest, 404]).vectors for index in (lazy, whole))
+    assert fetched.shape == (1, 3, 32) and (fetched == expected).all()
+    assert searchable() == {oldest, *keys[-5:]}
+
+
+def test_a_version_may_go_live_on_the_newest_articles_only_until_one_has_them_all(story, monkeypatch):
+    monkeypatch.setattr(serving.embedder, "_TEXTS_PER_ROUND", 4)
+    monkeypatch.setattr(serving.embedder, "_ENOUGH_TO_BEGIN", 8)
+    first, second, third = map(story.models.manifest, story.models.versions()[-3:])
+    embedder = Embedder(MemoryIndex(), LocalScorer(story.models.path), first.text, Library())
+    embedder.note(EVENTS)
+
+    def rounds_until_fit(manifest, live):
+        embedder.add_version(manifest)
+        for rounds in count():
+            if embedder.is_fit_to_replace(manifest.version, live):
+                return rounds
+            embedder.work()
+
+    assert (rounds_until_fit(first, None), rounds_until_fit(second, first.version)) == (2, 2)
+    embedder.finish()
+    assert rounds_until_fit(third, second.version) > 2
+    assert not embedder.pending

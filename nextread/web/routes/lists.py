@@ -6,13 +6,14 @@ import time
 import msgspec
 from aiohttp import web
 
+from messages.events import stable_key
 from messages.experiments import Impression
 from nextread.web.access import needs
 from nextread.web.backend import BACKEND, wall_ms
 from nextread.web.keys import Level
 from nextread.web.parameters import Filters, PageFilters, ReaderFilters, id_in_path, parameters_of
 from nextread.web.replies import reply, unavailable
-from serving.index import IndexUnavailable
+from serving.similar import Likeness
 
 routes = web.RouteTableDef()
 
@@ -59,10 +60,9 @@ async def get_similar(request: web.Request) -> web.Response:
         raise unavailable("this web role was started without --milvus")
     version = backend.workers.model_version
     for most in _NEIGHBOURS_SEARCHED:
-        try:
-            keys = await backend.neighbours.of(version, article_id, (asked.publisher_id, asked.portal_id), most)
-        except IndexUnavailable:
-            raise unavailable("Milvus does not answer") from None
+        likeness = Likeness(stable_key(article_id), asked.publisher_id, asked.portal_id, most)
+        if (keys := await backend.neighbours.of(version, likeness)) is None:
+            raise unavailable("Milvus does not answer")
         answer = await backend.workers.ask(asked.query(purpose="similar", article_id=article_id, neighbours=keys))
         if len(keys) < most or len(msgspec.json.decode(answer.body)["items"]) == asked.limit:
             break

@@ -1,0 +1,73 @@
+"""What there is to choose from for a batch of lists, and how much each source may add."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from messages.events import Pageview
+from ranking.arrays import Bools, Floats, Rows, kernel
+from ranking.batch import Lists, Views
+from ranking.signals import SIGNALS
+from ranking.sources import links
+from ranking.sources.neighbours import Place
+
+LIST_LENGTH = 10
+FEATURES = ("portal_reads", *links.FEATURES, *(name for signal in SIGNALS for name in signal.features))
+
+
+class Quotas(NamedTuple):
+    """How many candidates each source may add. Links take the room that is left."""
+
+    width: int = 80
+    popular_now: int = 26
+    popular_lately: int = 10
+    newest: int = 8
+    neighbours: int = 4
+    follow: int = 16
+    promoted: int = 12  # pins, and as many boosts
+    category_cap: int = 0
+    at_least: int = 2 * LIST_LENGTH  # candidates, even if that takes the whole archive
+
+
+@dataclass(slots=True)
+class Candidates:
+    """What there is to choose from, for each pageview that gets a list."""
+
+    pageviews: list[Pageview]
+    places: list[Place]
+    first_read: Bools
+    lists: Lists
+    features: Floats  # [FEATURES, lists, width], logarithms
+    context: Floats  # [lists, CONTEXT]
+    views: Views
+
+    @property
+    def articles(self) -> Rows:
+        return self.lists.candidates
+
+    def feature(self, name: str) -> Floats:
+        plane: Floats = self.features[FEATURES.index(name)]
+        return plane
+
+    def histories(self, length: int, min_depth: float) -> Rows:
+        """[lists, length]: each reader's last distinct articles, latest last, padded at the front."""
+        out = np.zeros((len(self.places), length), np.int32)
+        _last_reads(self.lists, min_depth, out)
+        return out
+
+
+@kernel
+def _last_reads(lists: Lists, min_depth: float, out: Rows) -> None:
+    for index in range(len(out)):
+        ask, place = lists.asks[index], out.shape[1]
+        lists.marks[0] += 1
+        for k in range(ask.end - 1, ask.start - 1, -1):
+            read = lists.reads[k]
+            # The depth of the latest read is not known until the reader leaves it.
+            if lists.marks[read.article] == lists.marks[0] or (0 <= read.depth < min_depth and k < ask.end - 1):
+                continue
+            place -= 1
+            out[index, place], lists.marks[read.article] = read.article, lists.marks[0]
+            if place == 0:
+                break
