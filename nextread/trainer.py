@@ -8,7 +8,7 @@ from messages.parsing import Parser
 from nextread.plan import Plan
 from serving.snapshots import Snapshot
 from serving.versions import ModelFolder
-from streams.journal import JournalReader
+from streams.journal import JournalReader, without_readers
 from streams.status import Heartbeat, TrainerStatus
 from training.fitting import use_threads
 from training.learner import Learner
@@ -37,13 +37,16 @@ def run_trainer(plan: Plan, folder: Path, stop: Flag) -> None:
     journal = JournalReader(settings.kafka, offset, lazily=not plan.patient)
     for articles in journal.expired_articles(offset, Parser(settings.input)):
         learner.take_in(articles)
+    # What it learned from a reader in the backlog would stay in the weights when it came to their deletion.
+    backlog_end, deleted = journal.end(), journal.deleted_readers(Parser(settings.input))
     status = TrainerStatus(learner.pageviews)
     saved_runs, saved_s = 0, time.monotonic()
     with Heartbeat(settings.kafka, "trainer", lambda: status):
         while not stop.is_set():
             if entries := journal.read(0.1):
+                events = [event for entry in entries for event in entry.events]
                 try:
-                    learner.take_in([event for entry in entries for event in entry.events])
+                    learner.take_in(without_readers(events, deleted) if offset < backlog_end else events)
                 except _Stopped:
                     return
                 offset, status.pageviews = entries[-1].offset + 1, learner.pageviews

@@ -6,6 +6,7 @@ Every worker and the trainer fold the same journal, so they hold the same signal
 from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple, cast
 
 import msgspec
@@ -13,7 +14,7 @@ from confluent_kafka import Message, TopicCollection
 from confluent_kafka.admin import AdminClient
 
 from messages.errors import UserError
-from messages.events import Event
+from messages.events import Event, Pageview
 from messages.parsing import Parser, Rejected
 from streams.kafka import KafkaSettings, Producer
 from streams.reading import Offsets, TopicReader, read_to_end, value_of
@@ -62,6 +63,10 @@ def journal_identity(kafka: KafkaSettings) -> str:
     admin = AdminClient(kafka.client_config())
     topic = admin.describe_topics(TopicCollection([kafka.topics.journal]))[kafka.topics.journal].result().topic_id
     return f"{topic.get_most_significant_bits() % 2**64:016x}"
+
+
+def without_readers(events: list[Event], user_ids: set[str]) -> list[Event]:
+    return [event for event in events if type(event) is not Pageview or event.user_id not in user_ids]
 
 
 class JournalReader:
@@ -113,6 +118,14 @@ class JournalReader:
                     with suppress(Rejected):  # the intake has reported it
                         events.append(parse(message.key(), message.value()))
                 yield events
+
+    def deleted_readers(self, parser: Parser) -> set[str]:
+        """All whose deletion Kafka still has, wherever it stands in the journal."""
+        user_ids = set()
+        for message in chain.from_iterable(read_to_end(self._kafka, self._kafka.topics.deletions)):
+            with suppress(Rejected):
+                user_ids.add(parser.deletion(message.value()).user_id)
+        return user_ids
 
     def close(self) -> None:
         self._reader.close()

@@ -67,12 +67,13 @@ def train(
 def _journal(kafka: KafkaSettings, inputs: InputSettings) -> Iterator[Sequence[Event]]:
     from messages.parsing import Parser
     from streams.admin import require_topics
-    from streams.journal import JournalReader
+    from streams.journal import JournalReader, without_readers
 
     require_topics(kafka)
     with closing(JournalReader(kafka, 0)) as journal:
         yield from journal.expired_articles(0, Parser(inputs))
-        yield from journal.read_to_end()
+        deleted = journal.deleted_readers(Parser(inputs))
+        yield from (without_readers(events, deleted) for events in journal.read_to_end())
 
 
 def _train(

@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import io
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -38,7 +39,11 @@ def read_delimited(path: Path, open_text: Callable[[], pa.NativeFile], wanted: W
         return
     positions = {field: str(header.names.index(name)) for field, name in names.items()}
 
+    last, may_have_open_quote = str(len(header.names) - 1), False
+
     def skip_ragged(row: pyarrow.csv.InvalidRow) -> str:
+        nonlocal may_have_open_quote
+        may_have_open_quote |= "\n" in row.text
         wanted.skip_unreadable(path, _why_ragged(row), row.text)
         return "skip"
 
@@ -53,11 +58,14 @@ def read_delimited(path: Path, open_text: Callable[[], pa.NativeFile], wanted: W
                 delimiter=header.delimiter, newlines_in_values=True, invalid_row_handler=skip_ragged
             ),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(positions.values(), pa.string()),
-                include_columns=list(dict.fromkeys(positions.values())),
+                column_types=dict.fromkeys([*positions.values(), last], pa.string()),
+                include_columns=list(dict.fromkeys([*positions.values(), last])),
             ),
         ):
-            _refuse_open_quote(path, rows, header, names)
+            # In the last column, a quote that is not closed swallows the rows after it and leaves nothing ragged.
+            if pc.match_substring(rows[last], "\n").true_count:
+                _refuse_swallowed_rows(path, rows, header, names)
+                may_have_open_quote = True
             columns = {field: _tidy(rows[position]) for field, position in positions.items()}
             is_header = pc.equal(columns["article_id"], names["article_id"]).fill_null(False)
             for _ in range(is_header.true_count):
@@ -66,6 +74,8 @@ def read_delimited(path: Path, open_text: Callable[[], pa.NativeFile], wanted: W
                 columns = {field: column.filter(pc.invert(is_header)) for field, column in columns.items()}
             columns |= {field: _without_decimal_zero(columns[field]) for field in _ID_FIELDS if field in columns}
             yield Batch(path, len(columns["article_id"]), names, columns)
+    if may_have_open_quote:
+        _refuse_open_quote(path, open_text, header)
 
 
 def _find_header(start: bytes, wanted: Wanted) -> _Header:
@@ -93,8 +103,8 @@ def _why_ragged(row: pyarrow.csv.InvalidRow) -> str:
     return f"{reason} and runs over several lines, so a quote may be left open" if "\n" in row.text else reason
 
 
-def _refuse_open_quote(path: Path, rows: pa.RecordBatch, header: _Header, names: dict[str, str]) -> None:
-    """In the last column, a quote that is not closed swallows the rows after it and leaves nothing ragged."""
+def _refuse_swallowed_rows(path: Path, rows: pa.RecordBatch, header: _Header, names: dict[str, str]) -> None:
+    """Only in short fields, as a line of prose may look like a row."""
     short_fields = [name for field, name in names.items() if field not in ("teaser", "body")]
     if header.names[-1] not in short_fields:
         return
@@ -104,6 +114,22 @@ def _refuse_open_quote(path: Path, rows: pa.RecordBatch, header: _Header, names:
     if swallowing.true_count:
         text = python_values(rows[str(last)].filter(swallowing)[:1])[0][:40]
         raise UserError(f"in {path}, a quote is left open in the column {header.names[-1]}, before {text!r}")
+
+
+def _refuse_open_quote(path: Path, open_text: Callable[[], pa.NativeFile], header: _Header) -> None:
+    """An open quote runs on to the end of the file, or to a quote that no delimiter follows."""
+    csv.field_size_limit(2 * _BLOCK_BYTES)
+    with open_text() as stream:
+        above = len(stream.read(header.end).splitlines())
+        rows = csv.reader(io.TextIOWrapper(stream, "utf-8", newline=""), delimiter=header.delimiter, strict=True)
+        while True:
+            line = rows.line_num + 1
+            try:
+                if next(rows, None) is None:
+                    return
+            except csv.Error:
+                if rows.line_num > line:
+                    raise UserError(f"in {path}, a quote is left open in the row on line {above + line}") from None
 
 
 def _tidy(cells: pa.Array) -> pa.Array:

@@ -190,6 +190,16 @@ def test_one_line_names_the_cause(tmp_path, name, contents, cause):
     assert "\n" not in str(error.value)
 
 
+@pytest.mark.parametrize("column", ["body", "unused"])
+@pytest.mark.parametrize("later", ["plain", '"quoted, properly"'])
+def test_an_open_quote_in_a_last_column_of_prose_is_named_and_a_closed_one_is_read(tmp_path, column, later):
+    rows = f'An export\narticle_id,title,{column}\n1,"Sloppy" but whole,x\n2,Quay,"Closed\n3,like,a row\nuntil May"\n'
+    rows += f"4,Otters,{later}\n"
+    assert [event.article_id for event in read(articles=[save(tmp_path / "a.csv", rows)])[0]] == ["1", "2", "4"]
+    with pytest.raises(UserError, match="quote is left open in the row on line 4"):
+        read(articles=[save(tmp_path / "a.csv", rows.replace('May"', "May"))])
+
+
 def test_a_missing_file_and_a_mapping_that_matches_nothing(tmp_path):
     with pytest.raises(UserError, match="no such file"):
         read([str(tmp_path / "*.csv")])
