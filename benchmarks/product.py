@@ -17,11 +17,11 @@ log = logging.getLogger(__name__)
 
 
 class Product(Running):
-    """Every role but the trainer, on a copy of the models."""
+    """On a copy of the models."""
 
-    def __init__(self, bench: Bench, folder: Path) -> None:
+    def __init__(self, bench: Bench, folder: Path, trains: bool = False) -> None:
         self.models = ModelFolder(shutil.copytree(bench.models.path, folder / "models"))
-        roles = [f"--role={role}" for role in ROLES if role != "trainer"]
+        roles = [f"--role={role}" for role in ROLES if trains or role != "trainer"]
         super().__init__(folder / "service", "--model-dir", self.models.path, *roles)
 
     def start(self) -> None:
@@ -38,8 +38,8 @@ class Product(Running):
 
 
 @contextmanager
-def warm_product(bench: Bench) -> Iterator[Product]:
-    with bench.scratch() as folder, Product(bench, folder) as product:
+def warm_product(bench: Bench, trains: bool = False) -> Iterator[Product]:
+    with bench.scratch() as folder, Product(bench, folder, trains) as product:
         product.wait_for_model()
         publish(product.kafka, bench.workload.warm_up)
         product.settle()

@@ -11,13 +11,13 @@ from benchmarks.kafka_load import KafkaLoad
 from benchmarks.product import warm_product
 from benchmarks.report import Row
 
-_PARTS = 5
+_PARTS = 8
 
 
 def measure(bench: Bench) -> Iterator[Row]:
     burst, parts = bench.sizes.burst, []
     memory_mib: defaultdict[str, list[float]] = defaultdict(list)
-    with warm_product(bench) as product:
+    with warm_product(bench, trains=True) as product:
         load, pids = KafkaLoad(product.kafka, bench.workload.after_warm_up()), product.pids()
         load.burst(burst // 4)
         began_s = time.monotonic()
@@ -28,8 +28,9 @@ def measure(bench: Bench) -> Iterator[Row]:
             parts.append(rates)
             for name, pid in pids.items():  # fails if a process has been restarted
                 memory_mib[name].append(psutil.Process(pid).memory_info().rss / 2**20)
+        versions = product.summary().model_version - bench.models.newest().version
     bursts = sum(map(len, parts))
-    note = f"trainer off; {bursts * burst:,} pageviews in all, {bursts} times a throughput run"
+    note = f"{bursts * burst:,} pageviews in all, {bursts} times a throughput run; {versions} new model versions"
     for number, rates in enumerate(parts[1:], 2):
         yield Row(f"lists a second in part {number} of {_PARTS}, against the first", rates, parts[0], note=note)
     for name, levels in memory_mib.items():

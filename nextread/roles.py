@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("nextread.roles")
 
 _THREAD_TURN_S = 0.001  # Python's usual 5 ms would show in the latency whenever a background thread runs
-_NICENESS = {"embedder": 5, "monitor": 5, "trainer": 10}  # no list waits for these
+_NICENESS = {"embedder": 10, "monitor": 10, "trainer": 15}  # no list waits for these
 
 
 def _services(plan: Plan) -> "Services":
