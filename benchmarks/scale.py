@@ -13,18 +13,16 @@ from msgspec.structs import replace
 from benchmarks.bench import Bench
 from benchmarks.broker import fresh_topics, local_broker
 from benchmarks.report import Row
-from benchmarks.timing import in_own_process
+from benchmarks.timing import in_own_process, own_memory_mib
 from benchmarks.worker_parts import WorkerParts, go_live, recommender_for
-from benchmarks.workload import Input, articles_in, pageviews_in, take
-from messages.events import Article, Pageview, stable_key
+from benchmarks.workload import Input, pageviews_in, take
+from messages.events import Pageview, stable_key
 from nextread.runtime import import_tensorflow
-from ranking.clock import DAY_MS
 from ranking.histories import Reader, to_stored
 from streams.faust_internals import TablePartition
 from streams.history_table import _CACHED_READERS, _READER_PREFIX
 from tests.running import eventually
 
-_ARCHIVE_MS = 233 * DAY_MS
 _STORED_READS = 5
 _WRITTEN_AT_ONCE = 20_000
 
@@ -51,7 +49,7 @@ def measure(bench: Bench) -> Iterator[Row]:
     yield Row(title, large.microseconds, small.microseconds, "1.5× or less", "the same parts; readers drawn uniformly")
     for low, high, mib in ((some, many, large.growth_mib - medium.growth_mib), (0, some, medium.growth_mib)):
         title = f"worker MiB for each million readers, from {low:,} to {high:,}"
-        yield Row(title, [mib * 1e6 / (high - low)], target="400 or less", note="resident memory")
+        yield Row(title, [mib * 1e6 / (high - low)], target="400 or less")
 
 
 def _cost(bench: Bench, servers: str, articles: int, readers: int) -> _Cost:
@@ -68,17 +66,17 @@ async def _fill_and_time(bench: Bench, servers: str, articles: int, readers: int
     recommender = recommender_for(bench, [*warm_up, *(event for run in runs for event in run)])
     with bench.scratch() as folder:
         worker = WorkerParts(recommender, fresh_topics(servers, f"scale-{articles}-{readers}"), folder)
-        _store_archive(worker, warm_up, articles - len(articles_in(warm_up)))
+        worker.handle(bench.workload.archive(articles))
         worker.handle(warm_up[: len(warm_up) // 2])
         go_live(recommender, bench.models.newest().version)
         worker.handle(warm_up[len(warm_up) // 2 :])
         gc.freeze()  # as the worker does
         process = psutil.Process()
-        before = process.memory_info().rss
+        before = own_memory_mib()
         _store_readers(worker, pageviews_in(warm_up), readers)
         eventually(lambda: process.cpu_percent(0.3) < 20, "RocksDB to finish compacting")
         _, *microseconds = [worker.microseconds_a_pageview(run) for run in runs]
-        return _Cost(microseconds, (process.memory_info().rss - before) / 2**20)
+        return _Cost(microseconds, own_memory_mib() - before)
 
 
 def _reader_id(number: int) -> str:
@@ -87,18 +85,6 @@ def _reader_id(number: int) -> str:
 
 def _by_known_reader(event: Input, number: int) -> Input:
     return replace(event, user_id=_reader_id(number)) if isinstance(event, Pageview) else event
-
-
-def _store_archive(worker: WorkerParts, warm_up: list[Input], count: int) -> None:
-    """Older articles that nobody reads any more."""
-    patterns, start_ms = articles_in(warm_up), pageviews_in(warm_up)[0].timestamp_ms - _ARCHIVE_MS - 7 * DAY_MS
-
-    def archived(number: int) -> Article:
-        published_ms = start_ms + number * _ARCHIVE_MS // count
-        return replace(patterns[number % len(patterns)], article_id=f"old-{number}", published_at_ms=published_ms)
-
-    for start in range(0, count, _WRITTEN_AT_ONCE):
-        worker.handle([archived(number) for number in range(start, min(start + _WRITTEN_AT_ONCE, count))])
 
 
 def _store_readers(worker: WorkerParts, views: list[Pageview], count: int) -> None:

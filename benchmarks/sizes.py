@@ -10,7 +10,7 @@ class Sizes(NamedTuple):
     burst: int = 20_000  # pageviews of one throughput run
     run_s: float = 3.0  # of one latency run; other timed runs take a share of it
     recall_pageviews: int = 2000
-    connections: tuple[int, ...] = (1, 8, 64)
+    connections: tuple[int, ...] = (1, 8, 64, 256)
     most_batch: int = 512
     articles: tuple[int, int] = (8000, 800_000)
     readers: tuple[int, int, int] = (50_000, 1_000_000, 5_000_000)

@@ -1,10 +1,12 @@
-"""Clocks, and a fresh process for what must not share one."""
+"""Clocks, memory, and a fresh process for what must not share one."""
 
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from typing import TypeVar
+
+import psutil
 
 _Result = TypeVar("_Result")
 
@@ -21,6 +23,12 @@ def calls_a_second(action: Callable[[], object], duration_s: float) -> float:
     while spent_s < duration_s:
         calls, spent_s = calls + 1, spent_s + seconds_of(action)
     return calls / spent_s
+
+
+def own_memory_mib(pid: int | None = None) -> float:
+    """Without the pages of files, which the system drops as it likes: that would hide a growth."""
+    memory = psutil.Process(pid).memory_info()
+    return (memory.rss - memory.shared) / 2**20
 
 
 def in_own_process(function: Callable[..., _Result], *arguments: object) -> _Result:

@@ -1,7 +1,7 @@
 """The events that every system gets: a log, repeated for as long as a benchmark needs."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, count
+from itertools import chain, count, cycle
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -9,11 +9,13 @@ from msgspec.structs import replace
 from messages.columns import InputSettings
 from messages.errors import UserError
 from messages.events import Article, Pageview
+from ranking.clock import DAY_MS
 from replay.log import open_log
 from replay.newsroom import Newsroom
 
 Input = Article | Pageview
 _MOST_PAGEVIEWS = 400_000
+_ARCHIVE_MS = 233 * DAY_MS
 
 
 class Workload:
@@ -34,6 +36,16 @@ class Workload:
         yield from self.events[len(self.warm_up) :]
         for lap in count(1):
             yield from (_renamed(event, f"~{lap}", lap * self._lap_ms) for event in self.events)
+
+    def archive(self, total: int) -> list[Input]:
+        """Older articles that nobody reads any more, as many as make `total` with those of the warm-up."""
+        patterns, start_ms = articles_in(self.warm_up), pageviews_in(self.warm_up)[0].timestamp_ms - _ARCHIVE_MS
+        lacking = total - len(patterns)
+        times_ms = (start_ms - 7 * DAY_MS + number * _ARCHIVE_MS // lacking for number in range(lacking))
+        return [
+            replace(pattern, article_id=f"old-{number}", published_at_ms=published_ms)
+            for number, (pattern, published_ms) in enumerate(zip(cycle(patterns), times_ms))
+        ]
 
     def first(self, pageviews: int) -> list[Input]:
         return take(chain(self.warm_up, self.after_warm_up()), pageviews)

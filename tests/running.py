@@ -91,7 +91,7 @@ class Running:
         self._board = self._board or StatusBoard(self.kafka, timeout_s=2)
         return self._board.summary()
 
-    def settle(self, workers=None):
+    def settle(self, workers=None, timeout_s=300):
         """Waits until everything that Kafka holds has been handled."""
 
         def is_settled():
@@ -99,7 +99,7 @@ class Running:
             summary = self.summary()
             return summary.ready and summary.lag == 0 and workers in (None, summary.workers) and summary
 
-        return eventually(is_settled, "the lag to reach 0")
+        return eventually(is_settled, "the lag to reach 0", timeout_s)
 
     def lists(self):
         return messages_of(self.kafka, self.kafka.topics.recommendations)
