@@ -6,8 +6,10 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
+import grpc
 import numpy as np
 from numpy.typing import NDArray
+from pymilvus import DataType, MilvusClient, MilvusException
 
 from serving.index import ArticleVectors, IndexUnavailable, Keys
 
@@ -38,8 +40,6 @@ class MilvusIndex:
         self._dimensions: dict[int, int] = {}
 
     def create(self, version: int, dimensions: int) -> None:
-        from pymilvus import DataType, MilvusClient
-
         schema = MilvusClient.create_schema(auto_id=False)
         indexes = MilvusClient.prepare_index_params()
         for field in _KEY_FIELDS:
@@ -137,8 +137,6 @@ class MilvusIndex:
         name = self._name(version)
 
         def attempt(client: Any) -> Any:
-            from pymilvus import MilvusException
-
             try:
                 return getattr(client, method)(name, timeout=self._timeout_s, **arguments)
             except MilvusException as error:
@@ -151,9 +149,6 @@ class MilvusIndex:
         return self._call(attempt)
 
     def _call(self, request: Callable[[Any], _Result]) -> _Result:
-        import grpc
-        from pymilvus import MilvusClient, MilvusException
-
         token = os.environ.get(TOKEN_VARIABLE, "")
         try:
             if self._client is None:

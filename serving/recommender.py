@@ -7,6 +7,7 @@ import numpy as np
 from messages.events import Article, Event, Pageview
 from messages.queries import MAX_LIMIT, ListQuery
 from messages.recommendations import Recommendation, Strategy
+from ranking.affinity import Affinity
 from ranking.arrays import Rows
 from ranking.asking import ask, sift
 from ranking.candidates import LIST_LENGTH, Candidates, Quotas
@@ -17,7 +18,7 @@ from ranking.strategies import Ranked, quotas_for
 from serving.composer import Policy, Scored, compose
 from serving.model import EXPLAINED
 from serving.switch import ModelSwitch, Services
-from serving.vector_cache import Renumbering
+from serving.vector_cache import Renumbering, VectorCache
 
 __all__ = ["BATCH_SIZE", "Recommender", "Scored", "chosen_articles", "is_long"]
 
@@ -36,8 +37,15 @@ class Recommender:
     def warm_up(self) -> None:
         """Compiles the loops, which takes seconds after an install, before readers wait for them."""
         self.lists(self.rescore([], lambda _: None))
-        Engine().step([], lambda _: None, quotas_for(self.strategy)).histories(1, 0.0)
-        sift(Engine(), [ListQuery()], [Pageview("", "", 0)], [Reader()])
+        engine = Engine()
+        engine.neighbours.put((0, 0), [])
+        candidates, vectors = (
+            engine.step([], lambda _: None, quotas_for(self.strategy)),
+            VectorCache(engine.catalogue, 1),
+        )
+        vectors.lacking(candidates.histories(1, 0.0).ravel())
+        Affinity(1).describe(candidates.views, candidates.lists, *vectors.space(0))
+        sift(engine, [ListQuery()], [Pageview("", "", 0)], [Reader()])
         fingerprint(Article("", "A text that is long enough to have a fingerprint"))
         Renumbering()(1, np.zeros((1, 1), np.int32))
 

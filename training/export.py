@@ -28,9 +28,17 @@ def write_saved_model(folder: Path, signatures: Mapping[str, Signature], weights
                 inputs = {
                     key: tf.raw_ops.Placeholder(dtype=spec.dtype, shape=spec.shape) for key, spec in specs.items()
                 }
-                definition = tf.compat.v1.saved_model.predict_signature_def(inputs, function(**inputs))
-                meta_graph.signature_def[name].CopyFrom(definition)
+                definition = meta_graph.signature_def[name]
+                definition.method_name = tf.saved_model.PREDICT_METHOD_NAME
+                _describe(inputs, definition.inputs)
+                _describe(function(**inputs), definition.outputs)
 
     traced = tf.function(define, autograph=False).get_concrete_function()
     meta_graph.graph_def.CopyFrom(traced.graph.as_graph_def())
     (folder / tf.saved_model.SAVED_MODEL_FILENAME_PB).write_bytes(model.SerializeToString())
+
+
+def _describe(tensors: Mapping[str, Any], infos: Any) -> None:
+    for key, tensor in tensors.items():
+        infos[key].name, infos[key].dtype = tensor.name, tensor.dtype.as_datatype_enum
+        infos[key].tensor_shape.CopyFrom(tensor.shape.as_proto())

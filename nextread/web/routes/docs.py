@@ -1,7 +1,9 @@
 """The OpenAPI document, and Swagger UI from its installed package, so that it works offline."""
 
+from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from aiohttp import web
 
@@ -30,7 +32,12 @@ _START = 'SwaggerUIBundle({ url: "openapi.json", dom_id: "#api", validatorUrl: n
 @routes.get("/openapi.json")
 @needs(Level.ANYONE)
 async def get_openapi(request: web.Request) -> web.Response:
-    return reply(openapi(request.app.router.routes()))
+    return reply(_document(request.app))
+
+
+@lru_cache(1)  # anyone may ask for it, and it takes milliseconds to make
+def _document(app: web.Application) -> dict[str, Any]:
+    return openapi(app.router.routes())
 
 
 @routes.get("/docs")

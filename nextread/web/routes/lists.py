@@ -17,7 +17,7 @@ from serving.similar import Likeness
 
 routes = web.RouteTableDef()
 
-_NEIGHBOURS_SEARCHED = (200, 4000)  # the second only if the filters leave too few of the first
+_NEIGHBOURS_SEARCHED = (32, 200, 4000)  # the next only if the filters leave too few
 
 
 @routes.get("/v1/users/{user_id:[^/]+}/recommendations", allow_head=False)
@@ -59,7 +59,7 @@ async def get_similar(request: web.Request) -> web.Response:
     if not backend.neighbours:
         raise unavailable("this web role was started without --milvus")
     version = backend.workers.model_version
-    for most in _NEIGHBOURS_SEARCHED:
+    for most in (most for most in _NEIGHBOURS_SEARCHED if most > asked.limit):
         likeness = Likeness(stable_key(article_id), asked.publisher_id, asked.portal_id, most)
         if (keys := await backend.neighbours.of(version, likeness)) is None:
             raise unavailable("Milvus does not answer")
