@@ -53,7 +53,7 @@ class WorkerParts:
             for batch in self.recommender.batches(events[start : start + _EVENTS_A_CHECKPOINT]):
                 for message in self.recommender.lists(self.recommender.score(batch, self.histories.find)):
                     encode(message)
-            self.histories.save(self.histories.take_changes(0))
+            self.histories.save(self.histories.take_changes(0, self.recommender.engine.clock.now_ms))
 
     def microseconds_a_pageview(self, events: list[Input]) -> float:
         began_s = time.perf_counter()

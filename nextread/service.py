@@ -26,6 +26,7 @@ from streams.reading import KafkaUnavailable
 from streams.status import StatusBoard
 
 _USE_MILVUS = {"worker", "embedder"}
+_STATE_LAYOUT = 2  # state in another layout is dropped, and rebuilt from Kafka
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,7 @@ def _with_servers(folder: DataFolder, supervisor: Supervisor, settings: Settings
 
 def _state_folder(folder: DataFolder, settings: Settings) -> Path:
     """Local state belongs to one journal. What was kept for another is only a copy of what that Kafka holds."""
-    state = folder.state / journal_identity(settings.kafka)
+    state = folder.state / f"{journal_identity(settings.kafka)}-{_STATE_LAYOUT}"
     for other in set(folder.state.iterdir()) - {state}:
         shutil.rmtree(other, ignore_errors=True)
     return state

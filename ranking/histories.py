@@ -97,6 +97,10 @@ def from_stored(value: bytes, catalogue: Catalogue) -> Reader:
     return Reader(publisher_id, portal_id, reads.tobytes(), int(reads["ms"][-1]))
 
 
+def latest_stored_ms(value: bytes) -> int:
+    return int(np.frombuffer(_stored_reader.decode(value)[2], _STORED_READ)["ms"][-1])
+
+
 # Gives the reader whose history a pageview extends, or None if another worker keeps that history.
 FindReader = Callable[[str], Reader | None]
 

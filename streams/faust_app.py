@@ -23,6 +23,8 @@ def make_app(kafka: KafkaSettings, role: str, folder: Path) -> faust.App:
         broker_session_timeout=SESSION_TIMEOUT_S,
         broker_heartbeat_interval=1,
         consumer_max_fetch_size=MAX_MESSAGE_BYTES,
+        # A broker that is starting may not name a topic yet, which then goes to no one until the next look.
+        consumer_metadata_max_age_ms=3000,
         datadir=folder,
         store="rocksdb://",
         key_serializer="raw",

@@ -1,6 +1,7 @@
 """Everything that reaches into Faust's private parts. pyproject.toml pins the version that this was checked against."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from itertools import islice
 from typing import Any, cast
 
 import faust
@@ -44,6 +45,9 @@ class TablePartition:
 
     def get(self, key: bytes) -> bytes | None:
         return cast(bytes | None, self._store._db_for_partition(self._number).get(key))
+
+    def scan(self, first_key: bytes, most: int) -> list[tuple[bytes, bytes]]:
+        return list(islice(self._store._db_for_partition(self._number).items(from_key=first_key), most))
 
     def write(self, values: Mapping[bytes, bytes | None], changelog_end: int) -> None:
         """For values that the changelog already holds, before `changelog_end`. Recovery then starts from there."""

@@ -11,7 +11,7 @@ import faust
 from messages.errors import UserError
 from messages.events import shard_of
 from ranking.catalogue import Catalogue
-from ranking.histories import REMEMBERED_MS, Reader, from_stored, to_stored
+from ranking.histories import REMEMBERED_MS, Reader, from_stored, latest_stored_ms, to_stored
 from streams.faust_internals import TablePartition
 from streams.kafka import KafkaSettings, Producer
 from streams.reading import Offsets
@@ -19,19 +19,21 @@ from streams.reading import Offsets
 _PROGRESS_KEY = b"progress"
 _READER_PREFIX = b"1:"  # the format's version; it also keeps every id apart from the keys of Faust and of progress
 _CACHED_READERS = 50_000
+_SWEPT_A_SAVE = 32  # readers of each shard
+# No "ttl": once a database has been opened again, compactions take a value's last bytes for its age and drop it.
 _ROCKSDB = {
     "write_buffer_size": 4 * 2**20,
     "block_cache_size": 8 * 2**20,
     "block_cache_compressed_size": 2**20,
     "bloom_filter_size": 10,
     "max_open_files": 100,
-    "ttl": REMEMBERED_MS // 1000,
 }
 
 
 class Changes(NamedTuple):
     readers: dict[str, Reader]
     progress: dict[int, int]
+    now_ms: int
 
 
 class HistoryTable:
@@ -49,6 +51,7 @@ class HistoryTable:
         self._partitions: dict[int, TablePartition] = {}
         self._changelog_ends: dict[int, int] = {}
         self._open: set[int] = set()
+        self._swept_to: dict[int, bytes] = {}
         self._cache: OrderedDict[str, Reader] = OrderedDict()
         self._changed: dict[str, Reader] = {}
 
@@ -83,18 +86,20 @@ class HistoryTable:
         reader = self._changed.get(user_id) or self._cache.get(user_id)
         return reader.copy() if reader else self._load(shard, user_id)
 
-    def take_changes(self, offset: int) -> Changes:
+    def take_changes(self, offset: int, now_ms: int) -> Changes:
         """Call it only after the previous changes have been saved, as only then may the cache let go of them."""
         while len(self._cache) > _CACHED_READERS:
             self._cache.popitem(last=False)
         changed, self._changed = self._changed, {}
         self._cache.update(changed)
         self.progress = {shard: max(progress, offset) for shard, progress in self.progress.items()}
-        return Changes({user_id: reader.copy() for user_id, reader in changed.items()}, self.progress)
+        return Changes({user_id: reader.copy() for user_id, reader in changed.items()}, self.progress, now_ms)
 
     def save(self, changes: Changes) -> None:
         """May run in a thread. A shard's progress follows its histories, so whatever part survives a crash is true."""
-        values: dict[int, dict[bytes, bytes | None]] = {shard: {} for shard in changes.progress}
+        values: dict[int, dict[bytes, bytes | None]] = {
+            shard: dict.fromkeys(self._long_absent(shard, changes.now_ms)) for shard in changes.progress
+        }
         for user_id, reader in changes.readers.items():
             stored = to_stored(reader, self._catalogue) if reader.reads else None  # a tombstone for a deleted reader
             values[self.shard_of(user_id)][_READER_PREFIX + user_id.encode()] = stored
@@ -109,6 +114,13 @@ class HistoryTable:
         for shard, written in values.items():
             self._changelog_ends[shard] += len(written)
             self._partitions[shard].write(written, self._changelog_ends[shard])
+
+    def _long_absent(self, shard: int, now_ms: int) -> list[bytes]:
+        """Among the next few readers of a sweep that goes round and round the shard."""
+        stored = self._partitions[shard].scan(self._swept_to.get(shard, _READER_PREFIX), _SWEPT_A_SAVE)
+        readers = [(key, value) for key, value in stored if key.startswith(_READER_PREFIX)]
+        self._swept_to[shard] = readers[-1][0] if len(readers) == _SWEPT_A_SAVE else _READER_PREFIX
+        return [key for key, value in readers if latest_stored_ms(value) < now_ms - REMEMBERED_MS]
 
     def _load(self, shard: int, user_id: str) -> Reader:
         stored = self._partitions[shard].get(_READER_PREFIX + user_id.encode())

@@ -177,7 +177,7 @@ class Worker:
             self._saving = None
         is_due = self._answered != self._status.offset and time.monotonic() - self._checkpoint_s >= after_s
         if is_due and not self._saving:
-            changes = self._histories.take_changes(self._answered)
+            changes = self._histories.take_changes(self._answered, self._recommender.engine.clock.now_ms)
             self._saving = asyncio.ensure_future(asyncio.to_thread(self._save, changes, self._answered, self._position))
             self._checkpoint_s = time.monotonic()
 
