@@ -17,7 +17,7 @@ import uvloop
 from messages.errors import UserError
 from messages.events import stable_key
 from nextread.plan import PLAN_VARIABLE, Plan
-from nextread.runtime import import_tensorflow, prepare_process
+from nextread.runtime import WithoutRepeats, import_tensorflow, prepare_process
 
 if TYPE_CHECKING:
     from serving.switch import Services
@@ -122,7 +122,9 @@ def run_role(role: str, process_name: str, stop: Flag) -> None:
 
 
 def main() -> None:
-    prepare_process(log_format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    handler = logging.StreamHandler()
+    handler.addFilter(WithoutRepeats())
+    prepare_process(log_format="%(asctime)s %(levelname)s %(name)s: %(message)s", handler=handler)
     sys.setswitchinterval(_THREAD_TURN_S)
     stop, status = Flag(), 1
     signal.signal(signal.SIGTERM, lambda *_: stop.set())

@@ -4,6 +4,8 @@ import logging
 import os
 from pathlib import Path
 
+_REPEATED_EVERY_S = 30
+
 
 def prepare_process(
     level: int = logging.INFO, log_format: str = "%(message)s", handler: logging.Handler | None = None
@@ -19,6 +21,24 @@ def prepare_process(
     logging.basicConfig(level=logging.WARNING, format=log_format, handlers=[handler or logging.StreamHandler()])
     for package in ("nextread", "replay", "serving", "streams", "training"):
         logging.getLogger(package).setLevel(level)
+
+
+class WithoutRepeats(logging.Filter):
+    """While a server is down, its clients complain dozens of times a second."""
+
+    def __init__(self) -> None:
+        self._period = 0
+        self._said: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.levelno < logging.WARNING or record.exc_info:
+            return True
+        if (period := int(record.created // _REPEATED_EVERY_S)) != self._period:
+            self._period, self._said = period, set()
+        message = record.getMessage()
+        is_new = message not in self._said
+        self._said.add(message)
+        return is_new
 
 
 def import_tensorflow() -> None:
