@@ -16,7 +16,7 @@ class Sizes(NamedTuple):
     readers: tuple[int, int, int] = (50_000, 1_000_000, 5_000_000)
     inputs: tuple[int, int] = (3000, 20_000)  # pageviews of a small and a large input
     arrivals: tuple[int, int] = (1, 200)
-    soak_s: float = 480.0
+    soak_s: float = 360.0
     swap_s: float = 8.0
     swap_rate: int = 500
 

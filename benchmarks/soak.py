@@ -12,7 +12,7 @@ from benchmarks.product import warm_product
 from benchmarks.report import Row
 from benchmarks.timing import own_memory_mib
 
-_PARTS = 8
+_PARTS = 6
 
 
 def measure(bench: Bench) -> Iterator[Row]:

@@ -15,6 +15,7 @@ from replay.newsroom import Newsroom
 
 Input = Article | Pageview
 _MOST_PAGEVIEWS = 400_000
+_LAPS_OF_NEW_ARTICLES = 3  # later laps publish these again: memory that grows with the archive would hide a leak
 _ARCHIVE_MS = 233 * DAY_MS
 
 
@@ -32,10 +33,10 @@ class Workload:
         self._lap_ms = times_ms[-1] - times_ms[0] + 1
 
     def after_warm_up(self) -> Iterator[Input]:
-        """Endless. Each lap of the log is later, with readers and articles of its own, so that nothing comes twice."""
+        """Endless. Each lap of the log is later and has readers of its own, so that no pageview comes twice."""
         yield from self.events[len(self.warm_up) :]
         for lap in count(1):
-            yield from (_renamed(event, f"~{lap}", lap * self._lap_ms) for event in self.events)
+            yield from (_renamed(event, lap, lap * self._lap_ms) for event in self.events)
 
     def archive(self, total: int) -> list[Input]:
         """Older articles that nobody reads any more, as many as make `total` with those of the warm-up."""
@@ -76,11 +77,11 @@ def as_file_options(events: list[Input], folder: Path) -> list[str | Path]:
     return ["--pageviews", folder / "pageviews.parquet", "--articles", folder / "articles.parquet"]
 
 
-def _renamed(event: Input, suffix: str, shift_ms: int) -> Input:
-    article_id = event.article_id + suffix
+def _renamed(event: Input, lap: int, shift_ms: int) -> Input:
+    article_id = f"{event.article_id}~{lap % _LAPS_OF_NEW_ARTICLES}"
     if isinstance(event, Pageview):
         timestamp_ms = event.timestamp_ms + shift_ms
-        return replace(event, user_id=event.user_id + suffix, article_id=article_id, timestamp_ms=timestamp_ms)
+        return replace(event, user_id=f"{event.user_id}~{lap}", article_id=article_id, timestamp_ms=timestamp_ms)
     return replace(
         event,
         article_id=article_id,
