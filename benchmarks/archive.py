@@ -10,7 +10,7 @@ from benchmarks.http_client import connect, segment
 from benchmarks.kafka_load import KafkaLoad, publish
 from benchmarks.product import Product
 from benchmarks.report import Row
-from benchmarks.timing import own_memory_mib, seconds_of
+from benchmarks.timing import own_memory_mib
 from benchmarks.workload import articles_in
 
 _ARCHIVE_WITHIN_S = 3600
@@ -36,12 +36,13 @@ def _figures(bench: Bench, articles: int) -> Iterator[tuple[str, list[float]]]:
         yield "µs a pageview through Kafka", [1e6 / load.burst(burst) for _ in range(bench.repeats)]
         product.settle()
 
-        async def find_similar(article_id: str) -> None:
+        async def ms_to_find_similar(article_id: str) -> float:
             async with connect(product.url()) as connection:
+                asked_s = time.perf_counter()
                 await connection.request("GET", f"/v1/articles/{segment(article_id)}/similar")
+                return 1000 * (time.perf_counter() - asked_s)
 
         asked = [article.article_id for article in articles_in(workload.warm_up)[-1 - bench.repeats :]]
-        _, *seconds = (seconds_of(uvloop.run, find_similar(article_id)) for article_id in asked)
-        yield "ms to find similar articles", [1000 * value for value in seconds]
+        yield "ms to find similar articles", [uvloop.run(ms_to_find_similar(article_id)) for article_id in asked][1:]
         for name in ("worker-1", "embedder", "milvus"):
             yield f"MiB of {name}", [own_memory_mib(product.pids()[name])]

@@ -76,7 +76,9 @@ class Model:
 def _padded(request: Tensors, count: int) -> Tensors:
     """With empty lists, up to the next of the request sizes."""
     size = _REQUEST_SIZES[bisect_left(_REQUEST_SIZES, count)] if count < _REQUEST_SIZES[-1] else count
-    for name in request.keys() & _LISTS_AXIS.keys() if size > count else ():
+    if size == count:
+        return request
+    for name in request.keys() & _LISTS_AXIS.keys():
         array, axis = request[name], _LISTS_AXIS[name]
         blanks = np.zeros((*array.shape[:axis], size - count, *array.shape[axis + 1 :]), array.dtype)
         request[name] = np.concatenate([array, blanks], axis)

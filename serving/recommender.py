@@ -39,10 +39,8 @@ class Recommender:
         self.lists(self.rescore([], lambda _: None))
         engine = Engine()
         engine.neighbours.put((0, 0), [])
-        candidates, vectors = (
-            engine.step([], lambda _: None, quotas_for(self.strategy)),
-            VectorCache(engine.catalogue, 1),
-        )
+        candidates = engine.step([], lambda _: None, quotas_for(self.strategy))
+        vectors = VectorCache(engine.catalogue, 1)
         vectors.lacking(candidates.histories(1, 0.0).ravel())
         Affinity(1).describe(candidates.views, candidates.lists, *vectors.space(0))
         sift(engine, [ListQuery()], [Pageview("", "", 0)], [Reader()])

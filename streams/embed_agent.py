@@ -138,9 +138,8 @@ class EmbedAgent:
     def _keep_versions_in_use(self, wanted: int) -> None:
         """Workers use the previous version until they have loaded the live one. Any other would only hold things up."""
         if (live := self._status.announced) is None:
-            self._embedder.work_only_on(
-                {wanted}
-            )  # the index may hold a version that workers use, from before a restart
+            # Nothing is dropped: the index may hold a version from before a restart, which workers still use.
+            self._embedder.work_only_on({wanted})
             return
         versions = {wanted, live, self._previous if time.monotonic() < self._retire_at_s else live}
         if versions != self._kept:
