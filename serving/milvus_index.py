@@ -4,12 +4,11 @@ import logging
 import os
 import re
 from collections.abc import Callable, Iterator
+from importlib import import_module
 from typing import Any, TypeVar
 
-import grpc
 import numpy as np
 from numpy.typing import NDArray
-from pymilvus import DataType, MilvusClient, MilvusException
 
 from serving.index import ArticleVectors, IndexUnavailable, Keys
 
@@ -33,6 +32,7 @@ class MilvusIndex:
     """Connects at the first call. A read sees every write that any process has finished."""
 
     def __init__(self, uri: str, prefix: str, timeout_s: float = 5.0) -> None:
+        import_module("pymilvus")  # now: at the first call it would hold up the lists for a third of a second
         self._uri = uri
         self._prefix = re.sub(r"^(?=\d)|\W", "_", prefix, flags=re.ASCII) + "_v"  # what Milvus allows in a name
         self._timeout_s = timeout_s
@@ -40,6 +40,8 @@ class MilvusIndex:
         self._dimensions: dict[int, int] = {}
 
     def create(self, version: int, dimensions: int) -> None:
+        from pymilvus import DataType, MilvusClient
+
         schema = MilvusClient.create_schema(auto_id=False)
         indexes = MilvusClient.prepare_index_params()
         for field in _KEY_FIELDS:
@@ -137,6 +139,8 @@ class MilvusIndex:
         name = self._name(version)
 
         def attempt(client: Any) -> Any:
+            from pymilvus import MilvusException
+
             try:
                 return getattr(client, method)(name, timeout=self._timeout_s, **arguments)
             except MilvusException as error:
@@ -149,6 +153,9 @@ class MilvusIndex:
         return self._call(attempt)
 
     def _call(self, request: Callable[[Any], _Result]) -> _Result:
+        import grpc
+        from pymilvus import MilvusClient, MilvusException
+
         token = os.environ.get(TOKEN_VARIABLE, "")
         try:
             if self._client is None:
