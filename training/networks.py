@@ -125,9 +125,8 @@ class Networks:
         present = tf.gather(has_vectors, history)
         scorable = tf.cast(tf.gather(has_vectors, candidates) & tf.reduce_any(present, 1, keepdims=True), tf.float32)
         spaces = tf.unstack(vectors, axis=1)
-        mars = attend(tf.gather(spaces[MARS_HISTORY], history), present, tf.gather(spaces[MARS_CANDIDATE], candidates))[
-            0
-        ]
+        memory = tf.gather(spaces[MARS_HISTORY], history)
+        mars, _, _ = attend(memory, present, tf.gather(spaces[MARS_CANDIDATE], candidates))
         meanings = spaces[SEQUENCE][:, : self.sequence.dimensions]
         read, offered = tf.gather(meanings, history), tf.gather(meanings, candidates)
         prediction = self.sequence(read, present)
