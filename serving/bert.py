@@ -6,10 +6,11 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
-from tokenizers import Tokenizer
 
 from messages.errors import UserError
-from serving.encoder_files import EncoderFiles
+from serving.encoder_config import EncoderConfig
+from serving.encoder_files import TOKENIZER, WEIGHTS, EncoderFiles
+from serving.encoder_tokenizer import EncoderTokenizer
 
 _WORDS = "embeddings.word_embeddings.weight"
 
@@ -17,27 +18,26 @@ _WORDS = "embeddings.word_embeddings.weight"
 class Bert:
     """Takes one text at a time: in a batch, padding and the other texts would change a vector's last bits."""
 
-    def __init__(self, files: EncoderFiles, max_tokens: int) -> None:
+    def __init__(self, files: EncoderFiles, config: EncoderConfig, prompt: str, max_tokens: int) -> None:
         self._files = files
-        self._tokenizer = Tokenizer.from_file(str(files.tokenizer()))
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(max_tokens)
+        self._config = config
+        self._tokenizer = EncoderTokenizer(files.path(config.bert_folder, TOKENIZER), config, prompt, max_tokens)
         self._weights: dict[str, tf.Tensor] = {}
         with tf.device("CPU"):
             # Four fifths of the file are word vectors. They stay on disk, mapped, and are read by the row.
-            self._words = self._load(files.bert_folder, prefix="").get_slice(_WORDS)
-            for folder in files.dense_activations:
+            self._words = self._load(config.bert_folder, prefix="").get_slice(_WORDS)
+            for folder in config.dense:
                 self._load(folder, prefix=f"{folder}.")
-        words = tf.TensorSpec([None, files.bert["hidden_size"]])
+        words = tf.TensorSpec([None, config.bert.hidden_size])
         self._sentence_vector = tf.function(self._forward, autograph=False).get_concrete_function(words)
 
     def encode(self, text: str) -> NDArray[np.float32]:
-        words = np.concatenate([self._words[token : token + 1] for token in self._tokenizer.encode(text).ids])
+        words = np.concatenate([self._words[token : token + 1] for token in self._tokenizer.ids(text)])
         with tf.device("CPU"):
             return np.asarray(self._sentence_vector(tf.constant(words, tf.float32)))
 
     def _load(self, folder: str, prefix: str) -> Any:
-        path = self._files.weights(folder)
+        path = self._files.path(folder, WEIGHTS)
         try:
             tensors: Any = safe_open(path, "numpy")
         except SafetensorError as error:
@@ -51,22 +51,35 @@ class Bert:
         positions = self._weights["embeddings.position_embeddings.weight"][: tf.shape(words)[0]]
         segment = self._weights["embeddings.token_type_embeddings.weight"][0]
         states = self._normalize("embeddings.LayerNorm", words + positions + segment)
-        for number in range(self._files.bert["num_hidden_layers"]):
+        for number in range(self._config.bert.num_hidden_layers):
             layer = f"encoder.layer.{number}"
             attended = self._linear(f"{layer}.attention.output.dense", self._attend(f"{layer}.attention.self", states))
             states = self._normalize(f"{layer}.attention.output.LayerNorm", states + attended)
             widened = tf.nn.gelu(self._linear(f"{layer}.intermediate.dense", states))
             narrowed = self._linear(f"{layer}.output.dense", widened)
             states = self._normalize(f"{layer}.output.LayerNorm", states + narrowed)
-        pooled = states[:1] if self._files.pools_first_token else tf.reduce_mean(states, 0, keepdims=True)
-        for folder, activation in self._files.dense_activations.items():
-            pooled = self._linear(f"{folder}.linear", pooled)
-            pooled = tf.tanh(pooled) if activation == "Tanh" else pooled
-        return tf.math.l2_normalize(pooled[0])
+        pooled = self._pool(states)
+        for folder in self._config.head:
+            pooled = self._dense(folder, pooled) if folder in self._config.dense else tf.math.l2_normalize(pooled)
+        return tf.math.l2_normalize(pooled[0, : self._config.dimensions])
+
+    def _pool(self, states: tf.Tensor) -> tf.Tensor:
+        if not self._config.pools_prompt:
+            states = states[self._tokenizer.prompt_tokens :]
+        return states[:1] if self._config.pools_first_token else tf.reduce_mean(states, 0, keepdims=True)
+
+    def _dense(self, folder: str, inputs: tf.Tensor) -> tf.Tensor:
+        layer = self._config.dense[folder]
+        outputs = self._linear(f"{folder}.linear", inputs)
+        if layer.activation_function.endswith("Tanh"):
+            outputs = tf.tanh(outputs)
+        if layer.use_residual:
+            outputs += inputs if layer.in_features == layer.out_features else self._linear(f"{folder}.residual", inputs)
+        return outputs
 
     def _attend(self, name: str, states: tf.Tensor) -> tf.Tensor:
-        heads = self._files.bert["num_attention_heads"]
-        width = self._files.bert["hidden_size"] // heads
+        heads = self._config.bert.num_attention_heads
+        width = self._config.bert.hidden_size // heads
         query, key, value = (
             tf.transpose(tf.reshape(self._linear(f"{name}.{part}", states), [-1, heads, width]), [1, 0, 2])
             for part in ("query", "key", "value")
@@ -82,5 +95,5 @@ class Bert:
     def _normalize(self, name: str, states: tf.Tensor) -> tf.Tensor:
         centred = states - tf.reduce_mean(states, 1, keepdims=True)
         variance = tf.reduce_mean(tf.square(centred), 1, keepdims=True)
-        scaled = centred * tf.math.rsqrt(variance + self._files.bert["layer_norm_eps"])
+        scaled = centred * tf.math.rsqrt(variance + self._config.bert.layer_norm_eps)
         return scaled * self._weights[f"{name}.weight"] + self._weights[f"{name}.bias"]

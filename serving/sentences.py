@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from serving.encoder_files import WEIGHTS, EncoderFiles
+from serving.encoder_config import EncoderConfig
+from serving.encoder_files import TOKENIZER, WEIGHTS, EncoderFiles
 from serving.sentence_cache import SentenceCache
+from serving.text_settings import DEFAULT_ENCODER
 
 if TYPE_CHECKING:
     from serving.bert import Bert
@@ -23,21 +25,24 @@ _TEXTS_PER_SAVE = 256  # the most work that an interruption loses
 def download(model: str) -> None:
     """Fetches whatever the model still lacks, with progress."""
     files = EncoderFiles(model)
-    files.tokenizer()
-    for folder in (files.bert_folder, *files.dense_activations):
-        files.weights(folder)
+    config = EncoderConfig(files)
+    files.path(config.bert_folder, TOKENIZER)
+    for folder in (config.bert_folder, *config.dense):
+        files.path(folder, WEIGHTS)
 
 
 class SentenceEncoder:
     """`model` is a Hugging Face name or a folder. It is not downloaded or loaded until a text misses the cache."""
 
-    def __init__(self, model: str, cache_dir: Path) -> None:
-        self._model = model
-        self._cache = SentenceCache(cache_dir / "sentences.sqlite", f"{_identity(model)} {MAX_TOKENS}")
+    def __init__(self, model: str, cache_dir: Path, prefix: str | None = None) -> None:
+        """`prefix` goes before every text, in place of the model's default prompt."""
+        self._files = EncoderFiles(model)
+        self._prefix = prefix
+        self._cache = SentenceCache(cache_dir / "sentences.sqlite", _cache_name(model, prefix))
 
     @property
     def dimensions(self) -> int:
-        return self._files.dimensions
+        return self._config.dimensions
 
     def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """[texts, dimensions]. An empty text gives zeros. No vector depends on the other texts of the call."""
@@ -59,19 +64,27 @@ class SentenceEncoder:
         return vectors
 
     @cached_property
-    def _files(self) -> EncoderFiles:
-        return EncoderFiles(self._model)
+    def _config(self) -> EncoderConfig:
+        return EncoderConfig(self._files)
 
     @cached_property
     def _bert(self) -> "Bert":
         from serving.bert import Bert  # imports TensorFlow, which takes seconds
 
-        return Bert(self._files, MAX_TOKENS)
+        prompt = self._config.default_prompt if self._prefix is None else self._prefix
+        return Bert(self._files, self._config, prompt, MAX_TOKENS)
+
+
+def _cache_name(model: str, prefix: str | None) -> str:
+    """Under the short name, 0.1 stored vectors that ignored some settings of a model. The default one has none."""
+    name = f"{_identity(model)} {MAX_TOKENS}"
+    return name if model == DEFAULT_ENCODER and not prefix else f"{name} prefix={prefix!r}"
 
 
 def _identity(model: str) -> str:
-    """A folder's model can be replaced under the same name, so the dates of its weights are part of what it is."""
+    """A folder's model can be replaced under the same name, so the dates of its files are part of what it is."""
     folder = Path(model).resolve()
     if not folder.is_dir():
         return model
-    return f"{folder} {sorted(path.stat().st_mtime_ns for path in folder.rglob(WEIGHTS))}"
+    paths = sorted([*folder.rglob(WEIGHTS), *folder.rglob("*.json")])
+    return f"{folder} {[path.stat().st_mtime_ns for path in paths]}"

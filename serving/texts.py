@@ -46,4 +46,4 @@ def word_matrix(texts: Sequence[ArticleText], tokens: int) -> Longs:
 
 
 def sentence_encoder(settings: TextSettings) -> SentenceEncoder:
-    return SentenceEncoder(settings.encoder, user_cache_path("nextread"))
+    return SentenceEncoder(settings.encoder, user_cache_path("nextread"), settings.prefix)
