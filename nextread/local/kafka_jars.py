@@ -1,9 +1,10 @@
 """Apache's own build of the Kafka broker, fetched once from a Maven repository."""
 
+import hashlib
 import os
 import re
 import shutil
-import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -18,9 +19,12 @@ _COORDINATES = (
     f"org.apache.kafka:kafka_2.13:{KAFKA_VERSION}",
     "org.slf4j:slf4j-simple:1.7.36",  # the broker's artifact brings no logging backend
 )
+# Every jar that they bring, as `sha256sum *.jar` prints them.
+CHECKSUMS = Path(__file__).with_name("kafka_jars.sha256")
 
 
 def class_path() -> str:
+    """The jars are verified at every call, whichever release of nextread fetched them."""
     jars = platformdirs.user_cache_path("nextread") / f"kafka-{KAFKA_VERSION}"
     if not jars.exists():
         try:
@@ -33,6 +37,9 @@ def class_path() -> str:
                 f"Could not download Kafka {KAFKA_VERSION} into {jars.parent} ({type(error).__name__}): check your "
                 "connection, name a mirror in ~/.m2/settings.xml, or use your own broker with --kafka"
             ) from error
+    # Java would load any jar in the folder, also one named .JAR.
+    if problems := _problems(sorted(jars.glob("*.[jJ][aA][rR]"))):
+        raise UserError(f"Kafka's jars in {jars} are refused: {problems}. Delete that folder to download them again")
     return str(jars / "*")
 
 
@@ -61,6 +68,26 @@ def _expand(text: str) -> str:
     return re.sub(r"\$\{env\.(\w+)}", lambda match: os.environ.get(match[1], ""), text)
 
 
+def _problems(jars: Sequence[Path]) -> str:
+    """Empty if these are exactly the pinned jars."""
+    pinned = {name: checksum for checksum, name in map(str.split, CHECKSUMS.read_text().splitlines())}
+    problems = [f"{name} is missing" for name in sorted(pinned.keys() - {jar.name for jar in jars})]
+    for jar in jars:
+        if jar.name not in pinned:
+            problems.append(f"{jar.name} is not one of them")
+        elif _sha256(jar) != pinned[jar.name]:
+            problems.append(f"{jar.name} has the wrong SHA-256 sum")
+    return ", ".join(problems[:3]) + (f", and {len(problems) - 3} more" if len(problems) > 3 else "")
+
+
+def _sha256(jar: Path) -> str:
+    try:
+        with jar.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise UserError(f"Cannot read {jar}: {error.strerror}") from error
+
+
 def _download(jars: Path) -> None:
     """jgo writes files in place, so it works in a draft folder, and `jars` appears only when it is whole."""
     from jgo.maven import MavenContext, PythonResolver
@@ -82,8 +109,12 @@ def _download(jars: Path) -> None:
         named, needed = maven.resolver.resolve([maven.create_dependency(name) for name in _COORDINATES])
         for dependency in progress.track(named + needed, task_id=task):
             jar = dependency.artifact.resolve()
-            if not zipfile.is_zipfile(jar):
-                raise UserError(f"{jar} is not a whole jar: delete it and try again")
             shutil.copyfile(jar, draft / "jars" / jar.name)
+    # jgo only warns of a checksum that does not match, and takes the checksum from the same server as the jar.
+    if problems := _problems(sorted((draft / "jars").iterdir())):
+        raise UserError(
+            f"The download of Kafka's jars is refused: {problems}. "
+            f"Check your Maven mirror, delete any damaged copy in {repository}, and try again"
+        )
     (draft / "jars").rename(jars)
     shutil.rmtree(draft)
