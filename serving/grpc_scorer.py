@@ -9,15 +9,10 @@ import grpc
 import numpy as np
 from numpy.typing import NDArray
 
+from serving.grpc_options import channel_options
 from serving.scorer import ScorerUnavailable, Tensors
 
-_CHANNEL_OPTIONS = (
-    ("grpc.max_send_message_length", 2**30),
-    ("grpc.max_receive_message_length", 2**30),
-    # By default the wait between attempts to reconnect grows to two minutes.
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 1000),
-)
+_MESSAGE_LIMITS = {"grpc.max_send_message_length": 2**30, "grpc.max_receive_message_length": 2**30}
 
 
 class GrpcScorer:
@@ -28,7 +23,9 @@ class GrpcScorer:
         self._model_name = model_name
         self._timeout_s = timeout_s
         self._load_timeout_s = load_timeout_s
-        self._channel = grpc.insecure_channel(address, options=_CHANNEL_OPTIONS)
+        self._channel = grpc.insecure_channel(
+            address, options=list((channel_options(address) | _MESSAGE_LIMITS).items())
+        )
 
     def load(self, version: int) -> None:
         """TF Serving finds new versions by polling its folder, so this only waits for it."""

@@ -42,12 +42,17 @@ class IndexUnavailable(Exception):
 
 
 class VectorIndex(Protocol):
+    """A read may lag behind the writes by a few seconds."""
+
     def create(self, version: int, dimensions: int) -> None:
         """Does nothing if the version exists."""
 
     def upsert(self, version: int, rows: ArticleVectors) -> None: ...
 
     def delete(self, version: int, keys: Keys) -> None: ...
+
+    def wait_for_writes(self, version: int) -> None:
+        """Later reads see every write that any process had finished before this call. It is slow on a server."""
 
     def fetch(self, version: int, keys: Keys) -> ArticleVectors:
         """Those that are found, once each, in any order."""

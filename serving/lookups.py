@@ -48,6 +48,7 @@ class Lookups:
         self._version = version
         self._cache = cache
         self._patient = patient
+        self._has_waited = False
         self._wanted: dict[int, None] = {}
         self._demand: Counter[Place] = Counter()
         self._predictions: dict[Place, Floats] = {}
@@ -67,6 +68,9 @@ class Lookups:
         deadline_s = time.monotonic() + PATIENCE_S
         while len(lacking):
             try:
+                if not self._has_waited:  # a patient switch preloads nothing, so this is the version's first read
+                    self._index.wait_for_writes(self._version)
+                    self._has_waited = True
                 self._cache.put(self._index.fetch(self._version, self._engine.catalogue.facts["key"][lacking]))
             except IndexUnavailable as error:
                 log.warning("%s", error)

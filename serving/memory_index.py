@@ -47,6 +47,9 @@ class MemoryIndex:
             if key in table.row_of:
                 table.remove(key)
 
+    def wait_for_writes(self, version: int) -> None:
+        self._table(version)
+
     def fetch(self, version: int, keys: Keys) -> ArticleVectors:
         table = self._table(version)
         return table.rows.take([table.row_of[key] for key in dict.fromkeys(map(int, keys)) if key in table.row_of])

@@ -4,12 +4,14 @@ import logging
 import os
 import re
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from importlib import import_module
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from serving.grpc_options import channel_options
 from serving.index import ArticleVectors, IndexUnavailable, Keys
 
 TOKEN_VARIABLE = "NEXTREAD_MILVUS_TOKEN"
@@ -19,17 +21,18 @@ _VECTOR_FIELDS = ("mars_history", "mars_candidate", "sequence")
 # Milvus allows 16,384 queries, hits or results in a request, and 64 MB. These also keep each call well inside its time.
 _MAX_HITS = 16_384
 _ROWS_PER_CALL = 2048
-_QUERIES_PER_CALL = 256
+# Zilliz Cloud may take no more than 10 queries. Lite has no limit, and small requests would cost it 2.5 times as much.
+_QUERIES_PER_CALL, _QUERIES_PER_LITE_CALL = 10, 256
+# A "Strong" read waits for a server's next time tick, 200 ms or more. This one may lack the last seconds' writes.
+_CONSISTENCY = "Bounded"
 # A server makes a new collection ready in several seconds.
 _CREATE_TIMEOUT_S = 30.0
-# By default the wait between attempts to reconnect grows to two minutes.
-_RECONNECT = {"grpc.initial_reconnect_backoff_ms": 100, "grpc.max_reconnect_backoff_ms": 1000}
 
 _Result = TypeVar("_Result")
 
 
 class MilvusIndex:
-    """Connects at the first call. A read sees every write that any process has finished."""
+    """Connects at the first call."""
 
     def __init__(self, uri: str, prefix: str, timeout_s: float = 5.0) -> None:
         import_module("pymilvus")  # now: at the first call it would hold up the lists for a third of a second
@@ -55,7 +58,7 @@ class MilvusIndex:
         if version not in self.versions():
             self._call(
                 lambda client: client.create_collection(
-                    name, schema=schema, consistency_level="Strong", timeout=_CREATE_TIMEOUT_S
+                    name, schema=schema, consistency_level=_CONSISTENCY, timeout=_CREATE_TIMEOUT_S
                 )
             )
         # Step by step, so that a creation that was cut short is finished.
@@ -80,13 +83,16 @@ class MilvusIndex:
         for condition in _key_conditions(keys):
             self._on_collection("delete", version, filter=condition)
 
+    def wait_for_writes(self, version: int) -> None:
+        self._on_collection("query", version, filter="key in [0]", output_fields=["key"], consistency_level="Strong")
+
     def fetch(self, version: int, keys: Keys) -> ArticleVectors:
         fields = [*_KEY_FIELDS, *_VECTOR_FIELDS]
         records = [
             record
             for condition in _key_conditions(keys)
             for record in self._on_collection(
-                "query", version, filter=condition, output_fields=fields, consistency_level="Strong"
+                "query", version, filter=condition, output_fields=fields, consistency_level=_CONSISTENCY
             )
         ]
         if not records:
@@ -104,7 +110,7 @@ class MilvusIndex:
         condition = " and ".join(f"{field} in [0, {int(key)}]" for field, key in wanted.items() if key)
         return [
             list(hits.ids)
-            for part in _slices(len(queries), _QUERIES_PER_CALL)
+            for part in _slices(len(queries), self._queries_per_call)
             for hits in self._on_collection(
                 "search",
                 version,
@@ -114,7 +120,7 @@ class MilvusIndex:
                 limit=min(limit, _MAX_HITS),
                 output_fields=["key"],
                 search_params={"metric_type": "IP"},
-                consistency_level="Strong",
+                consistency_level=_CONSISTENCY,
             )
         ]
 
@@ -125,6 +131,11 @@ class MilvusIndex:
     def drop(self, version: int) -> None:
         self._dimensions.pop(version, None)
         self._call(lambda client: client.drop_collection(self._name(version), timeout=self._timeout_s))
+
+    @cached_property
+    def _queries_per_call(self) -> int:
+        server = self._call(lambda client: client.get_server_version(timeout=self._timeout_s))
+        return _QUERIES_PER_LITE_CALL if server.startswith("milvus_lite") else _QUERIES_PER_CALL
 
     def _name(self, version: int) -> str:
         return f"{self._prefix}{version}"
@@ -161,7 +172,8 @@ class MilvusIndex:
             if self._client is None:
                 # pymilvus logs a traceback for every failure that it also raises.
                 logging.getLogger("pymilvus").setLevel(logging.CRITICAL)
-                self._client = MilvusClient(self._uri, token=token, timeout=self._timeout_s, grpc_options=_RECONNECT)
+                options = channel_options(self._uri)
+                self._client = MilvusClient(self._uri, token=token, timeout=self._timeout_s, grpc_options=options)
             return request(self._client)
         except (MilvusException, grpc.RpcError, grpc.FutureTimeoutError) as error:
             detail = error.details() if isinstance(error, grpc.Call) else getattr(error, "message", error)

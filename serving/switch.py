@@ -117,6 +117,7 @@ class ModelSwitch:
 
 def _fetch_gently(index: VectorIndex, version: int, keys: Longs) -> ArticleVectors:
     """Decoding one large answer would keep the interpreter from the thread that makes the lists."""
+    index.wait_for_writes(version)  # the version was announced as soon as its last vectors were sent
     parts = []
     for start in range(0, len(keys), _KEYS_PER_FETCH):
         parts.append(index.fetch(version, keys[start : start + _KEYS_PER_FETCH]))

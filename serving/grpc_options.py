@@ -1,0 +1,24 @@
+"""The options of every gRPC channel."""
+
+import ipaddress
+import re
+from urllib.parse import urlsplit
+
+
+def channel_options(address: str) -> dict[str, int]:
+    """`address` is host:port or a URI."""
+    return {
+        # By default the wait between attempts to reconnect grows to two minutes.
+        "grpc.initial_reconnect_backoff_ms": 100,
+        "grpc.max_reconnect_backoff_ms": 1000,
+        # gRPC would send even these calls to the environment's proxy, whose loopback is another machine's.
+        "grpc.enable_http_proxy": int(not _is_loopback(address)),
+    }
+
+
+def _is_loopback(address: str) -> bool:
+    try:
+        host = urlsplit("//" + re.sub(r"^\w+:/+", "", address)).hostname or ""
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:  # another name
+        return False
