@@ -96,6 +96,7 @@ services:
 
   tf-serving:
     image: tensorflow/serving:2.21.0
+    platform: linux/amd64 # the only one that is published; an ARM host must emulate it
     entrypoint: [tensorflow_model_server]
     command:
       - --port=8500
