@@ -11,7 +11,7 @@ from nextread.local.broker import start_broker, wait_for_broker
 from nextread.local.children import Supervisor
 from streams.admin import ensure_topics
 from streams.kafka import KafkaSettings
-from streams.reading import Offsets
+from streams.offsets import Offsets
 from tests.running import eventually
 
 

@@ -14,7 +14,8 @@ from messages.errors import UserError
 from messages.events import Pageview
 from messages.parsing import to_json
 from streams.kafka import KafkaSettings, Producer
-from streams.reading import Offsets, TopicReader, value_of
+from streams.offsets import Offsets
+from streams.reading import TopicReader, value_of
 
 _PATIENCE_S = 60
 _LOOK_EVERY_S = 0.02

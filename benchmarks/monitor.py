@@ -16,10 +16,11 @@ from nextread.runtime import prepare_process
 from replay.newsroom import generate
 from streams import journal
 from streams.admin import ensure_topics
+from streams.board import StatusBoard
 from streams.kafka import KafkaSettings, Producer
 from streams.monitor import Monitor, MonitorOptions
-from streams.reading import Offsets
-from streams.status import MonitorStatus, StatusBoard
+from streams.offsets import Offsets
+from streams.status import MonitorStatus
 
 
 def fill(kafka: KafkaSettings) -> int:

@@ -1,6 +1,5 @@
 """The real service, with a live model and warm signals."""
 
-import logging
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,10 +9,9 @@ from benchmarks.bench import Bench
 from benchmarks.kafka_load import publish
 from nextread.plan import ROLES
 from serving.versions import ModelFolder
-from streams.status import StatusBoard, TrainerStatus
+from streams.board import StatusBoard
+from streams.status import TrainerStatus
 from tests.running import Running, eventually
-
-log = logging.getLogger(__name__)
 
 
 class Product(Running):
@@ -23,14 +21,6 @@ class Product(Running):
         self.models = ModelFolder(shutil.copytree(bench.models.path, folder / "models"))
         roles = [f"--role={role}" for role in ROLES if trains or role != "trainer"]
         super().__init__(folder / "service", "--model-dir", self.models.path, *roles)
-
-    def start(self) -> None:
-        try:
-            super().start()
-        except AssertionError:  # on a busy machine it may ask for offsets before the broker is ready
-            log.warning("The service did not start; trying once more, which adds to any start-up time")
-            self.stop()
-            super().start()
 
     def wait_for_model(self) -> None:
         version = self.models.wanted().version

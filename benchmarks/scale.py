@@ -103,4 +103,4 @@ def _store_readers(worker: WorkerParts, views: list[Pageview], count: int) -> No
             TablePartition(worker.table, shard).write(values, 1)
     for number in range(min(count, _CACHED_READERS)):
         histories.find(_reader_id(number))
-    histories.take_changes(0, 0)
+    histories.take_changes(0, 0, 0)

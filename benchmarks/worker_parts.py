@@ -15,6 +15,7 @@ from serving.recommender import Recommender
 from serving.switch import Services
 from streams.faust_app import make_app
 from streams.history_table import HistoryTable
+from streams.journal import JournalReader
 from streams.kafka import KafkaSettings
 from tests.running import eventually
 
@@ -44,7 +45,7 @@ class WorkerParts:
         app = make_app(kafka, "workers", folder)
         app.conf.tabledir.mkdir(parents=True)
         self.histories = HistoryTable(app, kafka, recommender.engine.catalogue)
-        self.histories.take_over(list(range(kafka.partitions)))
+        self.histories.take_over(self.histories.survey(list(range(kafka.partitions)), JournalReader(kafka, 0)))
         self.histories.open_at(0)
         [self.table] = app.tables.values()
 
@@ -53,7 +54,7 @@ class WorkerParts:
             for batch in self.recommender.batches(events[start : start + _EVENTS_A_CHECKPOINT]):
                 for message in self.recommender.lists(self.recommender.score(batch, self.histories.find)):
                     encode(message)
-            self.histories.save(self.histories.take_changes(0, self.recommender.engine.clock.now_ms))
+            self.histories.save(self.histories.take_changes(0, 0, self.recommender.engine.clock.now_ms))
 
     def microseconds_a_pageview(self, events: list[Input]) -> float:
         began_s = time.perf_counter()

@@ -10,6 +10,13 @@ groups:
         annotations:
           summary: A shard has no ready worker, the intake is down, or no web node reports.
 
+      - alert: NextreadProblem
+        expr: max by (job, kind) (nextread_problem{kind!~"role_down|refused_writes"}) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.kind }}: `nextread status` gives the cause."
+
       - alert: NextreadLagging
         expr: max by (job) (nextread_lag_events) > 10000
         for: 5m
@@ -51,7 +58,8 @@ groups:
         expr: >-
           max by (job) (rate(nextread_sampled_fallbacks_total[10m]))
           / max by (job) (rate(nextread_sampled_lists_total[10m])) > 0.2
-          and max by (job) (nextread_model_version) > 0
+          and (max by (job) (nextread_announced_model_version) > 0
+            or max by (job) (max_over_time(nextread_model_version[7d])) > 0)
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -62,6 +70,16 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: More than 100 messages were refused in ten minutes.
+
+      - alert: NextreadRefusedWrites
+        # A reason's series is new when a tracker breaks, and `increase` would miss its first count.
+        expr: >-
+          sum by (job) (max by (job, reason) (nextread_refused_writes_total))
+          - (sum by (job) (max by (job, reason) (nextread_refused_writes_total offset 10m))
+            or 0 * max by (job) (nextread_ready)) > 10
+        labels: {severity: warning}
+        annotations:
+          summary: More than ten writes over HTTP were refused in ten minutes.
 
       - alert: NextreadEmbedderBacklog
         expr: max by (job) (min_over_time(nextread_embedder_backlog_articles[15m])) > 100

@@ -19,6 +19,7 @@ class Pageview(_Event, frozen=True):
     fraction_read: float | None = None
     engaged_s: float | None = None
     recommendation_id: str | None = None
+    received_ms: int | None = None  # when Kafka got it, as the intake notes; None if it is replayed
 
 
 class Article(_Event, frozen=True):
@@ -52,6 +53,7 @@ class Forget(_Event, frozen=True):
 
     user_id: str
     request_id: str | None = None
+    until_ms: int = 0  # set by the intake: the reader's pageviews up to this time stay deleted if they come again
 
 
 Action = Literal["block", "pin", "boost"]

@@ -12,7 +12,7 @@ from messages.dead_letters import dead_letter
 from messages.events import Action, Article, Forget, Pageview, Rule, RuleRemoval, Withdrawal
 from messages.experiments import Impression
 from messages.rules import check_rule
-from messages.times import TimeReader
+from messages.times import SECONDS_BY_MISTAKE, TimeReader
 from messages.values import (
     MAX_ENGAGED_S,
     MAX_ID_LENGTH,
@@ -46,7 +46,7 @@ class _PlainPageview(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
     user_id: _Id
     article_id: _Id
-    timestamp_ms: Annotated[int, msgspec.Meta(ge=0)]
+    timestamp_ms: Annotated[int, msgspec.Meta(ge=SECONDS_BY_MISTAKE.stop)]
     publisher_id: _Id | None = None
     portal_id: _Id | None = None
     fraction_read: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
@@ -100,10 +100,10 @@ class _Fields:
         name = self.names.get(field)
         return None if name is None else convert(self._fields[name], name)
 
-    def required(self, field: str, convert: Callable[[object, str], _Value | None], usual_name: str = "") -> _Value:
+    def required(self, field: str, convert: Callable[[object, str], _Value | None]) -> _Value:
         value = self.optional(field, convert)
         if value is None:
-            raise Rejected(f"{self.names.get(field, usual_name or field)} is missing")
+            raise Rejected(f"{self.names.get(field, field)} is missing")
         return value
 
 
@@ -134,16 +134,19 @@ def _own_names(names: tuple[str, ...]) -> dict[str, str]:
 class Parser:
     """Every method returns an event or raises `Rejected`, whatever it is given."""
 
-    def __init__(self, settings: InputSettings) -> None:
-        self._times = TimeReader(settings)
+    def __init__(self, settings: InputSettings | None = None) -> None:
+        """Without settings it reads what nextread has written itself, whose names and units are right already."""
+        self._is_own, settings = settings is None, settings or InputSettings()
+        self._times = TimeReader(settings, trusts_units=self._is_own)
+        self._article_id_column = settings.article_columns.get("article_id", "article_id")
         self._match_pageview = _remembering(Columns(PAGEVIEW_FIELDS, settings.pageview_columns))
         self._match_article = _remembering(Columns(ARTICLE_FIELDS, settings.article_columns))
         # A mapping that gives one of our own names another meaning rules out the short way.
         usual = _PlainPageview.__struct_fields__
         self._names_are_usual = self._match_pageview(usual) == dict(zip(PAGEVIEW_FIELDS, usual, strict=True))
 
-    def pageview(self, raw: bytes | None, wall_ms: int) -> Pageview | None:
-        """None is a view of a page that is no article, such as the front page."""
+    def pageview(self, raw: bytes | None, wall_ms: int, default_ms: int | None = None) -> Pageview | None:
+        """None is a view of a page that is no article, such as the front page. `default_ms` stands in for its time."""
         if raw and self._names_are_usual:
             try:
                 plain = _decode_plain(raw)
@@ -151,18 +154,19 @@ class Parser:
                     return Pageview(*_astuple(plain))
             except (msgspec.DecodeError, UnicodeDecodeError):
                 pass  # the long way accepts more, and names the cause
-        return self.pageview_from(decode_object(raw), wall_ms)
+        return self.pageview_from(decode_object(raw), wall_ms, default_ms)
 
-    def pageview_from(self, fields: Mapping[str, Any], wall_ms: int) -> Pageview | None:
+    def pageview_from(self, fields: Mapping[str, Any], wall_ms: int, default_ms: int | None = None) -> Pageview | None:
         message = _Fields(fields, self._match_pageview)
         article_id = message.optional("article_id", to_id)
         if article_id is None and "article_id" in message.names:
             return None
         user_id = message.required("user_id", to_id)
-        timestamp_ms = message.required(
-            "timestamp", lambda value, name: self._times.to_ms(value, name, wall_ms), "timestamp_ms"
-        )
-        check_pageview_time(timestamp_ms, message.names["timestamp"], wall_ms)
+        time_column = message.names.get("timestamp", "timestamp_ms")
+        own_ms = message.optional("timestamp", lambda value, name: self._times.to_ms(value, name, wall_ms))
+        if (timestamp_ms := default_ms if own_ms is None else own_ms) is None:
+            raise Rejected(f"{time_column} is missing")
+        check_pageview_time(timestamp_ms, time_column, wall_ms)
         if article_id is None:
             return None
         return Pageview(
@@ -231,13 +235,38 @@ class Parser:
     def article(self, key: bytes | None, raw: bytes | None) -> Article | Withdrawal:
         if raw is not None:
             return self.article_record(raw)
-        article_id = to_id(key, "the key")
+        article_id = self.article_id_in(key)
         if article_id is None:
             raise Rejected("a withdrawal needs the article id as its key")
         return Withdrawal(article_id)
 
+    def article_id_in(self, key: bytes | None) -> str | None:
+        """A key is the id itself, or the id as a JSON key converter writes it: a string, or a field of an object."""
+        if self._is_own or not (key and key.startswith((b'"', b"{"))):
+            return to_id(key, "the key")
+        try:
+            value = orjson.loads(key)
+        except orjson.JSONDecodeError:
+            return to_id(key, "the key")
+        if isinstance(value, dict):
+            return _Fields(value, self._match_article).optional("article_id", to_id)
+        return to_id(value, "the key")
+
     def article_record(self, raw: bytes) -> Article:
         return self.article_from(decode_object(raw))
+
+    def patched(self, article: Article, changes: Mapping[str, Any]) -> Article:
+        """Only the named fields change, and a null empties one."""
+        names = _Fields(changes, self._match_article).names
+        # A mistyped field would look like a correction that was made.
+        if unknown := sorted(changes.keys() - names.values()):
+            raise Rejected("an article has no such field", unknown[0])
+        id_column = self._article_id_column
+        named = self.article_from(changes if "article_id" in names else {**changes, id_column: article.article_id})
+        if named.article_id != article.article_id:
+            raise Rejected(f"{names['article_id']} is not the id in the path")
+        fields = [field for field in Article.__struct_fields__ if field.removesuffix("_ms") in names]
+        return _within_size(msgspec.structs.replace(article, **{field: getattr(named, field) for field in fields}))
 
     def article_from(self, fields: Mapping[str, Any]) -> Article:
         message = _Fields(fields, self._match_article)
@@ -256,6 +285,10 @@ class Parser:
         )
         if (article.published_at_ms or 0) >= LATEST_PUBLICATION_MS:
             raise Rejected(f"{message.names['published_at']} is too far in the future", article.published_at_ms)
-        if len(_encode(article)) > MAX_ARTICLE_BYTES:
-            raise TooLarge(f"the article is larger than {MAX_ARTICLE_BYTES} bytes as JSON")
-        return article
+        return _within_size(article)
+
+
+def _within_size(article: Article) -> Article:
+    if len(_encode(article)) > MAX_ARTICLE_BYTES:
+        raise TooLarge(f"the article is larger than {MAX_ARTICLE_BYTES} bytes as JSON")
+    return article

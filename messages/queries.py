@@ -46,7 +46,6 @@ Query = ListQuery | HistoryQuery | ForgottenQuery | RulesQuery
 class Answer(msgspec.Struct, array_like=True, gc=False):
     body: bytes  # JSON, ready to send
     arrived: int = 0  # how many of `in_transit`, from the first, the history holds by now
-    timestamp_ms: int = 0
     group: str | None = None
     portal_id: str | None = None
 

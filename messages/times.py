@@ -12,6 +12,8 @@ EARLIEST_MS = -5_364_662_400_000  # 1800
 LATEST_MS = 253_402_387_200_000  # a day after 9999, which stands for "never"
 # An epoch number's size tells its unit: (from, below, units in a second). Each range is 1973 to the year 5138.
 EPOCH_UNITS = ((10**8, 10**11, 1), (10**11, 10**14, 10**3), (10**14, 10**17, 10**6), (10**17, 10**20, 10**9))
+# As milliseconds these are five weeks of 1970. As seconds they are 2001 to 2100, and that is what was meant.
+SECONDS_BY_MISTAKE = range(10**9, 4_102_444_800)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _EPOCH_NUMBER = re.compile(r"-?\d{1,30}([.,]\d{1,30})?", re.ASCII)
@@ -31,7 +33,8 @@ def holds_milliseconds(column: str) -> bool:
 
 
 class TimeReader:
-    def __init__(self, settings: InputSettings) -> None:
+    def __init__(self, settings: InputSettings, trusts_units: bool = False) -> None:
+        self._trusts_units = trusts_units
         self.zone = find_zone(settings.timezone)
         self._date_order = settings.date_order
 
@@ -46,7 +49,7 @@ class TimeReader:
         elif isinstance(value, date):
             ms = self._from_datetime(datetime(value.year, value.month, value.day), wall_ms)
         elif isinstance(value, int | float | Decimal) and not isinstance(value, bool):
-            ms = _from_epoch(value, column)
+            ms = _from_epoch(value, column, self._trusts_units)
         else:
             raise Rejected(f"{column} is not a time", value)
         if not EARLIEST_MS <= ms < LATEST_MS:
@@ -102,12 +105,13 @@ class TimeReader:
         raise AmbiguousDate(f"{column} has an ambiguous day and month: set --date-order day-first or month-first", text)
 
 
-def _from_epoch(number: int | float | Decimal, column: str) -> int:
+def _from_epoch(number: int | float | Decimal, column: str, trusts_units: bool) -> int:
     if not -(10**20) < number < 10**20:
         raise Rejected(f"{column} is not between the years 1800 and 9999")
     # A float's shortest digits are what the site meant: 1700000000.123 is stored a little short of its millisecond.
     exact = Decimal(repr(number)) if isinstance(number, float) else number
-    if holds_milliseconds(column):
+    is_other_unit = int(exact) in SECONDS_BY_MISTAKE or exact >= 10**15
+    if holds_milliseconds(column) and (trusts_units or not is_other_unit):
         return int(exact)
     for start, end, per_second in EPOCH_UNITS:
         if start <= exact < end:

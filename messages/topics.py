@@ -1,10 +1,14 @@
-"""Topic names."""
+"""Topic names, and the headers that nextread puts on the messages that it writes to its own inputs."""
 
 import msgspec
 
 # A replay numbers its messages across both input topics, so that the intake can restore their order.
 # The header's value is 8 random bytes that name the replay, then the number from 0 as 8 big-endian bytes.
 REPLAY_HEADER = "nextread-replay"
+# Like a replay, the HTTP API has applied the site's input settings already.
+HTTP_HEADER = "nextread-http"
+# On a patched article: how far `articles` had been accepted when it was read. A change since then voids the patch.
+BASED_ON_HEADER = "nextread-based-on"
 
 
 class Topics(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -18,3 +22,4 @@ class Topics(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     journal: str = "nextread-journal"
     histories: str = "nextread-histories"
     status: str = "nextread-status"
+    accepted: str = ""  # named after the consumer group if not set, so that services on one cluster never share it

@@ -1,15 +1,19 @@
 """What the processes of one service are told when they start."""
 
+import socket
+from pathlib import Path
 from typing import Literal, get_args
 
 import msgspec
 
+from messages.events import stable_key
 from nextread.settings import Settings
 
 PLAN_VARIABLE = "NEXTREAD_PLAN"
 
 Role = Literal["intake", "worker", "embedder", "trainer", "monitor", "web"]
 ROLES: tuple[Role, ...] = get_args(Role)
+BACKGROUND: tuple[Role, ...] = ("embedder", "trainer", "monitor")  # no list waits for these
 
 
 class Plan(msgspec.Struct, frozen=True):
@@ -17,3 +21,9 @@ class Plan(msgspec.Struct, frozen=True):
     state: str  # a folder
     lists_from_ms: int
     patient: bool  # wait for vectors and models instead of doing without, as `simulate` does
+    has_local_broker: bool
+
+
+def unique_name(folder: Path) -> str:
+    """For the process that keeps this folder: the same after a restart, and another on each machine."""
+    return f"{folder.name}-{stable_key(f'{socket.gethostname()} {folder}'):x}"

@@ -4,7 +4,6 @@ import gc
 import logging
 import os
 import signal
-import socket
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -15,8 +14,7 @@ import msgspec
 import uvloop
 
 from messages.errors import UserError
-from messages.events import stable_key
-from nextread.plan import PLAN_VARIABLE, Plan
+from nextread.plan import BACKGROUND, PLAN_VARIABLE, Plan, unique_name
 from nextread.runtime import WithoutRepeats, import_tensorflow, prepare_process
 
 if TYPE_CHECKING:
@@ -25,7 +23,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("nextread.roles")
 
 _THREAD_TURN_S = 0.001  # Python's usual 5 ms would show in the latency whenever a background thread runs
-_NICENESS = {"embedder": 10, "monitor": 10, "trainer": 15}  # no list waits for these
+_BACKGROUND_NICENESS = 5  # a third of the share of a busy process beside it; at 15 it would be a thirtieth
 
 
 def _services(plan: Plan) -> "Services":
@@ -55,7 +53,7 @@ def _worker(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
         settings, host = plan.settings, plan.settings.http.worker_host
         policy = Policy(settings.lists, settings.experiment)
         options = WorkerOptions(settings.service.strategy, plan.lists_from_ms, plan.patient, host, policy)
-        worker = Worker(plan.settings.kafka, plan.settings.input, _services(plan), options, folder)
+        worker = Worker(settings.kafka, _services(plan), options, folder)
         gc.freeze()  # a full collection over TensorFlow's objects takes a fifth of a second
         await worker.run(name, stop)
 
@@ -63,19 +61,15 @@ def _worker(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
 
 
 def _embedder(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
-    from streams.embed_agent import EmbedAgent
+    from streams.embedding import Embedding
 
-    async def run() -> None:
-        settings, text = plan.settings, plan.settings.training.text
-        await EmbedAgent(settings.kafka, settings.input, _services(plan), text, folder, plan.patient).run(stop)
-
-    uvloop.new_event_loop().run_until_complete(run())
+    Embedding(plan.settings.kafka, _services(plan), plan.settings.training.text, plan.patient).run(stop)
 
 
 def _trainer(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
-    from nextread.trainer import run_trainer
+    from nextread.trainer import Trainer
 
-    run_trainer(plan, folder, stop)
+    Trainer(plan, folder, stop).run()
 
 
 def _monitor(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
@@ -89,7 +83,7 @@ def _monitor(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
 def _web(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
     from nextread.web.server import serve
 
-    uvloop.new_event_loop().run_until_complete(serve(plan.settings, stop))
+    uvloop.new_event_loop().run_until_complete(serve(plan, name, stop))
 
 
 _RUNNERS: dict[str, Callable[[Plan, Path, str, Flag], None]] = {
@@ -106,11 +100,11 @@ def run_role(role: str, process_name: str, stop: Flag) -> None:
     from streams.lease import lease
 
     plan = msgspec.json.decode(os.environ[PLAN_VARIABLE], type=Plan)
-    if not plan.patient:
-        os.nice(_NICENESS.get(role, 0))  # before any thread starts, as each has its own
+    if role in BACKGROUND and not plan.patient:
+        os.nice(_BACKGROUND_NICENESS)  # before any thread starts, as each has its own
     folder = Path(plan.state, process_name)
     folder.mkdir(parents=True, exist_ok=True)
-    name = f"{process_name}-{stable_key(f'{socket.gethostname()} {folder}'):x}"
+    name = unique_name(folder)
     if role in ("worker", "embedder", "trainer"):
         import_tensorflow()  # now: importing it for the first model would hold up the lists for seconds
     if role in ("worker", "web"):  # there may be many of these
@@ -132,10 +126,9 @@ def main() -> None:
         run_role(sys.argv[1], sys.argv[2], stop)
         status = 0
     except UserError as error:
-        print(error, file=sys.stderr)
+        log.error("%s", error)
     except Exception:
         log.exception("The %s has failed", sys.argv[1])
-    sys.stderr.flush()
     os._exit(status)  # the threads of Faust and TensorFlow would keep a failed process alive
 
 

@@ -1,11 +1,13 @@
 """Starts the service's processes, and local servers for whichever are not given."""
 
+import logging
 import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 from msgspec.structs import replace
@@ -16,17 +18,24 @@ from nextread.local.children import Supervisor, python_argv
 from nextread.local.folder import DataFolder
 from nextread.local.milvus import start_milvus, wait_for_milvus
 from nextread.local.ports import free_port
-from nextread.plan import PLAN_VARIABLE, ROLES, Plan, Role
+from nextread.plan import BACKGROUND, PLAN_VARIABLE, ROLES, Plan, Role, unique_name
 from nextread.settings import Settings
 from nextread.web.keys import Keys
 from nextread.web.probe import is_ready
-from streams.admin import ensure_topics, partition_count
-from streams.journal import journal_identity
-from streams.reading import KafkaUnavailable
-from streams.status import StatusBoard
+from serving.disk import disk_problem
+from streams.accepted import Accepted
+from streams.admin import ensure_topics, shard_count
+from streams.board import StatusBoard
+from streams.heartbeat import Heartbeat
+from streams.kafka import KafkaUnavailable
+from streams.offsets import Offsets
+from streams.status import NodeStatus
+
+log = logging.getLogger(__name__)
 
 _USE_MILVUS = {"worker", "embedder"}
-_STATE_LAYOUT = 2  # state in another layout is dropped, and rebuilt from Kafka
+_STATE_LAYOUT = 3  # state in another layout is dropped, and rebuilt from Kafka
+_STARTING_FOR_S = 120
 
 
 @dataclass(frozen=True)
@@ -34,7 +43,7 @@ class Launch:
     roles: Sequence[Role] = ROLES
     kafka_port: int | None = None
     milvus_port: int | None = None
-    lists_from_ms: int = 0
+    lists_from_ms: int | Literal["now"] = 0  # "now" is the first time that this was asked for
     patient: bool = False
 
 
@@ -43,18 +52,31 @@ class Service:
         self.folder = folder
         self.http = http
         self.settings = settings
-        self.board = StatusBoard(settings.kafka)
+        self.board = StatusBoard(settings.kafka, timeout_s=5)
+        self.status = NodeStatus()
         self._supervisor = supervisor
-        self._pids: dict[str, int] = {}
+        self._recorded: object = None
+        self._started_s = time.monotonic()
 
     def watch(self) -> None:
         """Restarts what has died, and keeps the data folder's record of the processes true."""
+        if time.monotonic() - self._started_s > _STARTING_FOR_S:
+            self._supervisor.never_give_up()
         self._supervisor.watch()
-        if (pids := self._supervisor.pids()) != self._pids:
-            self._pids = pids
-            self.folder.write_endpoints(
-                {"kafka": self.settings.kafka, "service": self.settings.service, "http": self.http, "pids": pids}
-            )
+        problems, pids = self._supervisor.problems(), self._supervisor.pids()
+        for problem in set(problems) - set(self.status.problems):
+            if problem.kind == "disk_full":
+                log.error("%s", problem.cause)
+        self.status.problems = problems
+        if (pids, problems) != self._recorded:
+            servers = {"kafka": self.settings.kafka, "service": self.settings.service, "http": self.http}
+            with suppress(OSError):  # the disk is full; it is written once there is room
+                self.folder.write_endpoints(servers | {"pids": pids, "problems": problems})
+                self._recorded = pids, problems
+
+    def wait_until_ready(self) -> None:
+        self.wait_until(self.is_ready, pause_s=0.2)
+        self._supervisor.never_give_up()
 
     def is_ready(self, board: StatusBoard) -> bool:
         return board.summary().ready and (not self.http or is_ready(self.http))
@@ -72,23 +94,32 @@ class Service:
 @contextmanager
 def running_service(data_dir: Path, settings: Settings, launch: Launch) -> Iterator[Service]:
     with DataFolder(data_dir) as folder, Supervisor(folder.logs, forgiving=not launch.patient) as supervisor:
-        settings = _with_servers(folder, supervisor, settings, launch)
-        ensure_topics(settings.kafka)
-        workers, shards = settings.service.workers, partition_count(settings.kafka, settings.kafka.topics.histories)
-        if workers > shards:
-            raise UserError(f"{workers} workers need as many partitions, and the histories topic has {shards}")
-        plan = Plan(settings, str(_state_folder(folder, settings)), launch.lists_from_ms, launch.patient)
-        environment = {PLAN_VARIABLE: msgspec.json.encode(plan).decode()}
+        if disk_problem(folder.path):
+            raise UserError(f"The disk of {folder.path} is full: make room, and start again")
+        plan = _plan(folder, _with_servers(folder, supervisor, settings, launch), launch, not settings.kafka.servers)
+        settings, environment = plan.settings, {PLAN_VARIABLE: msgspec.json.encode(plan).decode()}
         for role in launch.roles:
-            for name in [f"worker-{number + 1}" for number in range(workers)] if role == "worker" else [role]:
-                supervisor.start(name, python_argv("nextread.roles", role, name), environment)
+            for name in [f"worker-{n + 1}" for n in range(settings.service.workers)] if role == "worker" else [role]:
+                argv = python_argv("nextread.roles", role, name)
+                supervisor.start(name, argv, environment, is_essential=role not in BACKGROUND)
         service = Service(folder, supervisor, settings, settings.http.url if "web" in launch.roles else None)
         try:
-            service.watch()
-            yield service
+            with closing(service.board), Heartbeat(settings.kafka, unique_name(folder.path), lambda: service.status):
+                service.watch()
+                yield service
         finally:
-            service.board.close()
             supervisor.stop_together([name for name in supervisor.pids() if name.startswith(ROLES)])
+
+
+def _plan(folder: DataFolder, settings: Settings, launch: Launch, has_local_broker: bool) -> Plan:
+    ensure_topics(settings.kafka)
+    if (workers := settings.service.workers) > (shards := shard_count(settings.kafka)):
+        raise UserError(
+            f"{workers} workers need as many shards, and the histories topic began with {shards} partitions"
+        )
+    if (lists_from_ms := launch.lists_from_ms) == "now":
+        lists_from_ms = Accepted(settings.kafka).first_value("lists from", time.time_ns() // 1_000_000)
+    return Plan(settings, str(_state_folder(folder, settings)), lists_from_ms, launch.patient, has_local_broker)
 
 
 def _with_servers(folder: DataFolder, supervisor: Supervisor, settings: Settings, launch: Launch) -> Settings:
@@ -105,7 +136,7 @@ def _with_servers(folder: DataFolder, supervisor: Supervisor, settings: Settings
         service = replace(service, milvus=start_milvus(supervisor, folder.milvus, launch.milvus_port))
     if not kafka.servers:
         servers = start_broker(supervisor, folder.kafka, launch.kafka_port)
-        kafka = replace(kafka, servers=servers, security_protocol="PLAINTEXT", replication=1)
+        kafka = replace(kafka, servers=servers, security_protocol="PLAINTEXT", replication=None)
         wait_for_broker(supervisor, servers)
     if starts_milvus:
         wait_for_milvus(supervisor, service.milvus)
@@ -117,8 +148,9 @@ def _with_servers(folder: DataFolder, supervisor: Supervisor, settings: Settings
 
 
 def _state_folder(folder: DataFolder, settings: Settings) -> Path:
-    """Local state belongs to one journal. What was kept for another is only a copy of what that Kafka holds."""
-    state = folder.state / f"{journal_identity(settings.kafka)}-{_STATE_LAYOUT}"
+    """Local state holds offsets of these two topics. What was kept for others is only a copy of what they hold."""
+    topics = settings.kafka.topics
+    state = folder.state / f"{Offsets(settings.kafka, topics.journal, topics.histories).identity}-{_STATE_LAYOUT}"
     for other in set(folder.state.iterdir()) - {state}:
         shutil.rmtree(other, ignore_errors=True)
     return state

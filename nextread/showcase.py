@@ -12,7 +12,8 @@ from messages.events import Pageview
 from messages.times import format_time
 from replay.newsroom import Newsroom
 from streams.kafka import KafkaSettings
-from streams.reading import Offsets, TopicReader, value_of
+from streams.offsets import Offsets
+from streams.reading import read_between, value_of
 
 _LISTS_PER_PARTITION = 20
 _READS_SHOWN = 10
@@ -48,9 +49,5 @@ class Showcase:
 
     def _last_lists(self) -> list[dict[str, Any]]:
         ends = Offsets(self._kafka, self._kafka.topics.recommendations).ends()
-        reader = TopicReader(self._kafka, {at: max(end - _LISTS_PER_PARTITION, 0) for at, end in ends.items()})
-        lists = []
-        while not reader.has_reached(ends):
-            lists += [orjson.loads(value_of(message)) for message in reader.read(0.1)]
-        reader.close()
-        return lists
+        starts = {at: max(end - _LISTS_PER_PARTITION, 0) for at, end in ends.items()}
+        return [orjson.loads(value_of(m)) for messages in read_between(self._kafka, starts, ends) for m in messages]

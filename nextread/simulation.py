@@ -16,8 +16,9 @@ from nextread.service import Launch, Service, running_service
 from nextread.settings import ServiceSettings, Settings
 from replay.publisher import Publisher
 from serving.versions import ModelFolder
+from streams.board import StatusBoard
 from streams.kafka import KafkaSettings
-from streams.status import EmbedderStatus, MonitorStatus, StatusBoard, TrainerStatus, WorkerStatus
+from streams.status import EmbedderStatus, MonitorStatus, TrainerStatus, WorkerStatus
 from training.schedule import Schedule
 
 _MOST_EVENTS_AHEAD = 100_000
@@ -25,17 +26,21 @@ _MOST_EVENTS_AHEAD = 100_000
 
 @contextmanager
 def scratch_service(
-    settings: Settings, service: ServiceSettings, lists_from_ms: int = 0, with_web: bool = False
+    settings: Settings, service: ServiceSettings, lists_from_ms: int = 0, is_live: bool = False
 ) -> Iterator[Service]:
-    """On a broker and a Milvus of its own, whatever the settings name, and gone without a trace afterwards."""
+    """On a broker and a Milvus of its own, whatever the settings name, and gone without a trace afterwards.
+
+    One that `is_live` serves HTTP, and so its lists never wait for a model or for vectors.
+    """
     kafka = KafkaSettings(partitions=max(settings.kafka.partitions, service.workers))
     # The replay has already applied the input settings.
     own = replace(settings, service=replace(service, milvus=""), kafka=kafka, input=InputSettings())
-    roles = [role for role in ROLES if with_web or role != "web"]
+    roles = [role for role in ROLES if is_live or role != "web"]
     with (
         tempfile.TemporaryDirectory(prefix="nextread-") as folder,
-        running_service(Path(folder), own, Launch(roles, lists_from_ms=lists_from_ms, patient=True)) as running,
+        running_service(Path(folder), own, Launch(roles, lists_from_ms=lists_from_ms, patient=not is_live)) as running,
     ):
+        running.wait_until_ready()
         running.wait_until(lambda board: running.is_ready(board) and board.summary().workers == service.workers)
         yield running
 
@@ -120,7 +125,9 @@ class Simulation:
             if not trainer or trainer.pageviews < self._pageviews:
                 return False
             wanted = self._models.wanted()
-            return wanted is None or (embedder is not None and embedder.announced == wanted.version)
+            if wanted and not self._service.http:  # patient workers load it before the next pageview
+                return embedder is not None and embedder.announced == wanted.version
+            return wanted is None or board.summary().model_version == wanted.version
 
         began_s = time.monotonic()
         self._service.wait_until(is_live, pause_s=0.1)

@@ -1,6 +1,7 @@
 """Progress and messages on standard error, so that standard output holds only results."""
 
 import logging
+from contextlib import suppress
 
 from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
@@ -24,4 +25,5 @@ class ConsoleHandler(logging.Handler):
     """Log lines go above the progress bars instead of through them."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        console.print(self.format(record), soft_wrap=True)
+        with suppress(OSError):  # the output may go to a disk that is full
+            console.print(self.format(record), soft_wrap=True)

@@ -21,35 +21,46 @@ from ranking.sources.neighbours import Place
 def ask(
     engine: Engine, queries: Sequence[ListQuery], pageviews: list[Pageview], readers: Sequence[Reader], quotas: Quotas
 ) -> Candidates:
-    """For readers who stand at these pageviews."""
-    lists, places = _lists_for(engine, queries, pageviews, readers, quotas.width)
-    views = engine.uncounted(np.array([row for row, _ in places], np.int32))
+    """For readers who stand at these pageviews, which are all of the present."""
+    lists, places = _lists_for(engine, queries, pageviews, readers, quotas)
+    views = engine.uncounted(np.array([row for row, _ in places], np.int32), pageviews[0].timestamp_ms)
     views.list_index[:] = np.arange(len(places))
-    features = engine.gather_and_describe(views, lists, places, quotas)
+    features = engine.live.gather_and_describe(views, lists, places, quotas)
     return Candidates(pageviews, places, views.counted, lists, features, describe_context(lists), views)
 
 
 def sift(
-    engine: Engine, queries: Sequence[ListQuery], pageviews: Sequence[Pageview], readers: Sequence[Reader]
+    engine: Engine,
+    queries: Sequence[ListQuery],
+    pageviews: Sequence[Pageview],
+    readers: Sequence[Reader],
+    distinct_stories: bool,
 ) -> Rows:
     """[queries, MAX_LIMIT]: those of each query's neighbours that may be shown."""
-    lists, _ = _lists_for(engine, queries, pageviews, readers, MAX_LIMIT)
+    lists, _ = _lists_for(engine, queries, pageviews, readers, Quotas(MAX_LIMIT, distinct_stories=distinct_stories))
     for index, query in enumerate(queries):
         rows = [engine.catalogue.rows_by_key.get(key, NO_ARTICLE) for key in query.neighbours]
-        offer_named(lists, index, np.array(rows, np.int32))
+        offer_named(lists, index, np.array(rows, np.int32), engine.catalogue.fingerprints)
     return lists.candidates
 
 
 def _lists_for(
-    engine: Engine, queries: Sequence[ListQuery], pageviews: Sequence[Pageview], readers: Sequence[Reader], width: int
+    engine: Engine,
+    queries: Sequence[ListQuery],
+    pageviews: Sequence[Pageview],
+    readers: Sequence[Reader],
+    quotas: Quotas,
 ) -> tuple[Lists, list[Place]]:
-    rows, names = engine.catalogue.rows, engine.catalogue.names
     places = [
-        (rows.get(view.article_id, NO_ARTICLE), engine.scopes.closest(view.publisher_id, view.portal_id))
+        (
+            engine.catalogue.rows.get(view.article_id, NO_ARTICLE),
+            engine.scopes.closest(view.publisher_id, view.portal_id),
+        )
         for view in pageviews
     ]
-    lists = engine.empty_lists([reader.reads for reader in readers], places, width)
+    standing = [
+        Reader(view.publisher_id, view.portal_id, reader.reads) for view, reader in zip(pageviews, readers, strict=True)
+    ]
+    lists = engine.empty_lists(standing, places, quotas)
     lists.asks["number"], lists.asks["now_ms"] = engine.pageview_count, [view.timestamp_ms for view in pageviews]
-    lists.asks["publisher"] = [names.known(view.publisher_id) for view in pageviews]
-    lists.asks["portal"] = [names.known(view.portal_id) for view in pageviews]
     return with_filters(lists, queries, engine.catalogue), places

@@ -10,6 +10,7 @@ from ranking.arrays import Bools, Doubles, Longs, grown, kernel
 from ranking.candidates import LIST_LENGTH
 from ranking.clock import Clock
 from ranking.first_reads import FirstReads, has_read, note_read
+from ranking.scopes import Scopes
 from ranking.sources.popular import CHART_LENGTH, count_read
 
 
@@ -29,18 +30,18 @@ class PopularBaseline:
         self._clock = Clock()
         # Two copies: the clock needs a whole batch's first reads, while a list may know only the earlier ones.
         self._read_by_batch_end, self._read_so_far = FirstReads(), FirstReads()
-        self._scopes: dict[tuple[str | None, str | None], int] = {}
+        self._scopes = Scopes()
         self._charts: Longs = np.zeros((1, CHART_LENGTH), np.int64)
         self._levels: Doubles = np.full(self._charts.shape, -np.inf)
 
     def answer(self, views: Sequence[Pageview]) -> Guesses:
         known = self._scopes
-        scopes = np.array([known.setdefault((view.publisher_id, view.portal_id), len(known)) for view in views], int)
+        scopes = np.array([known.number(view.publisher_id, view.portal_id) for view in views], int)
         self._charts, self._levels = grown(self._charts, len(known)), grown(self._levels, len(known), -np.inf)
         readers = np.array([stable_key(view.user_id) for view in views], np.int64)
         articles = np.array([stable_key(view.article_id) for view in views], np.int64)
         first_read = self._read_by_batch_end.note(readers, articles)
-        now_ms, news_time = self._clock.advance(np.array([view.timestamp_ms for view in views], np.int64), first_read)
+        now_ms, news_time = self._clock.advance(views, first_read)
         lists = np.zeros((len(views), LIST_LENGTH), np.int64)
         _answer(self._charts, self._levels, self._read_so_far.seen, scopes, readers, articles, news_time, lists)
         return Guesses(articles, first_read, now_ms, lists)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ranking.arrays import Bools, Doubles, Longs, Rows, kernel
+from ranking.recency import is_being_read
 from ranking.rules.block import is_blocked
 
 NO_LIST = -1
@@ -28,7 +29,9 @@ ASK = np.dtype(
         ("oldest_ms", np.int64),
         ("excluded", np.int32),  # named[excluded:categories] are articles
         ("categories", np.int32),  # named[categories:categories_end] are the only ones allowed, if there are any
-        ("categories_end", np.int64),
+        ("categories_end", np.int32),
+        ("only_being_read", np.int16),
+        ("refuses_twins", np.int16),  # also without filters
     ]
 )
 
@@ -53,23 +56,35 @@ class Lists(NamedTuple):
     reads: np.ndarray  # READ records
     candidates: Rows  # [lists, width], padded with NO_ARTICLE
     facts: np.ndarray  # the catalogue's
-    marks: Longs  # [articles] scratch; marks[NO_ARTICLE] is the current mark
+    marks: Longs  # [articles + groups of twins] scratch; marks[NO_ARTICLE] is the current mark
     named: Rows  # what the filters name
     blocks: np.ndarray  # RULE records
 
 
 @kernel
-def begin_offers(lists: Lists, index: int) -> None:
-    """Marks what the reader has read and what the list holds already."""
+def _mark_with_twins(lists: Lists, article: int) -> None:
+    facts, marks, groups = lists.facts[article], lists.marks, len(lists.facts)
+    marks[article] = marks[groups + facts.url_group] = marks[groups + facts.text_group] = marks[0]
+
+
+@kernel
+def begin_promotions(lists: Lists, index: int) -> None:
+    """Marks what the reader has read and what the list holds already, but not yet the twins of what it holds."""
     ask, marks = lists.asks[index], lists.marks
-    mark = marks[0] + 1
-    marks[0] = mark
+    marks[0] += 1
     for k in range(ask.start, ask.end):
-        marks[lists.reads[k].article] = mark
+        _mark_with_twins(lists, lists.reads[k].article)
     for k in range(ask.count):
-        marks[lists.candidates[index, k]] = mark
+        marks[lists.candidates[index, k]] = marks[0]
     for k in range(ask.excluded, ask.categories):
-        marks[lists.named[k]] = mark
+        _mark_with_twins(lists, lists.named[k])
+
+
+@kernel
+def begin_offers(lists: Lists, index: int) -> None:
+    begin_promotions(lists, index)
+    for k in range(lists.asks[index].count):
+        _mark_with_twins(lists, lists.candidates[index, k])
 
 
 @kernel
@@ -79,7 +94,8 @@ def _passes_filters(lists: Lists, index: int, article: int) -> bool:
     for k in range(ask.categories, ask.categories_end):
         in_category |= lists.named[k] == facts.category
     is_recent = facts.born_ms >= ask.oldest_ms or facts.born_ms == 0  # undated until the next pageview
-    return bool(in_category and is_recent and facts.paywalled != ask.refused_paywall)
+    is_read_enough = not ask.only_being_read or is_being_read(facts, ask)
+    return bool(in_category and is_recent and is_read_enough and facts.paywalled != ask.refused_paywall)
 
 
 @kernel
@@ -95,8 +111,12 @@ def qualifies(lists: Lists, index: int, article: int) -> bool:
 
 
 @kernel
-def is_restricted(lists: Lists, index: int) -> bool:
-    return bool(lists.asks[index].filtered or len(lists.blocks))
+def _has_marked_twin(lists: Lists, article: int) -> bool:
+    facts, marks, groups = lists.facts[article], lists.marks, len(lists.facts)
+    return bool(
+        (facts.url_group and marks[groups + facts.url_group] == marks[0])
+        or (facts.text_group and marks[groups + facts.text_group] == marks[0])
+    )
 
 
 @kernel
@@ -113,9 +133,11 @@ def offer(lists: Lists, index: int, article: int) -> bool:
     ask = lists.asks[index]
     if ask.count == lists.candidates.shape[1] or not qualifies(lists, index, article):
         return False
-    if is_restricted(lists, index) and is_barred(lists, index, article):
+    if ask.refuses_twins and _has_marked_twin(lists, article):
         return False
-    lists.marks[article] = lists.marks[0]
+    if (ask.filtered or len(lists.blocks)) and is_barred(lists, index, article):
+        return False
+    _mark_with_twins(lists, article)
     lists.candidates[index, ask.count] = article
     ask.count += 1
     return True

@@ -27,7 +27,8 @@ class Quotas(NamedTuple):
     follow: int = 16
     promoted: int = 12  # pins, and as many boosts
     category_cap: int = 0
-    at_least: int = 2 * LIST_LENGTH  # candidates, even if that takes the whole archive
+    at_least: int = 2 * LIST_LENGTH  # candidates, even if that takes a search of the archive
+    distinct_stories: bool = True
 
 
 @dataclass(slots=True)

@@ -1,15 +1,20 @@
 """What is known of each article, in arrays indexed by a dense row number."""
 
+from array import array
+from typing import TypeVar
+
 import numpy as np
 
 from messages.events import Article, stable_key
 from ranking.arrays import Longs, Rows, grown
 from ranking.rules.same_story import FINGERPRINT_BYTES, fingerprint
+from ranking.rules.twins import twin_keys
 
 NEVER = np.iinfo(np.int64).max
 NO_ARTICLE = 0  # row 0 stands for padding everywhere
 _LONGEST_TITLE = 500
 _LONGEST_URL = 2048
+_Name = TypeVar("_Name", str, int)
 
 _FACTS = np.dtype(
     [
@@ -23,17 +28,22 @@ _FACTS = np.dtype(
         ("portal", np.int32),
         ("category", np.int32),
         ("paywalled", np.int32),
+        ("url_group", np.int32),  # shared with its twins; 0 for none
+        ("text_group", np.int32),
+        ("read_ms", np.int64),  # these three are for `ranking.recency`
+        ("revived", np.int64),
+        ("read_before_ms", np.int64),
     ]
 )
 
 
-class Codes(dict[str | None, int]):
+class Codes(dict[_Name | None, int]):
     """Numbers names as they come. No name is 0."""
 
-    def __missing__(self, name: str | None) -> int:
+    def __missing__(self, name: _Name | None) -> int:
         return self.setdefault(name, len(self) + 1) if name else 0
 
-    def known(self, name: str | None) -> int:
+    def known(self, name: _Name | None) -> int:
         """Adds no name: an unknown one gets a number that nothing has."""
         return self.get(name, -1) if name else 0
 
@@ -55,8 +65,10 @@ class Catalogue:
         self.facts["arrived"] = NEVER
         self.fingerprints = np.zeros((1024, FINGERPRINT_BYTES), np.uint8)
         self.labels: dict[str, tuple[str | None, str | None]] = {}  # title and URL, by article id
-        self.names = Codes()
-        self.categories = Codes()
+        self.names = Codes[str]()
+        self.categories = Codes[str]()
+        self.twin_groups = Codes[int]()
+        self._sections: dict[tuple[str, int], array[int]] = {}  # rows in order of arrival, by field and value
         self._undated: list[tuple[int, int]] = []
         self._unordered: list[tuple[int, int]] = []
         self._by_age: Rows = np.zeros(1024, np.int32)
@@ -81,7 +93,7 @@ class Catalogue:
             row = self.rows_by_key[key] = len(self.ids)
             self.ids.append("")
             self.facts, self.fingerprints = grown(self.facts, row + 1), grown(self.fingerprints, row + 1)
-            self.facts[row] = (NEVER, 0, NEVER, 0, key, 0, 0, 0, 0, 0)
+            self.facts[row] = (NEVER, 0, NEVER, 0, key) + (0,) * (len(_FACTS.names or ()) - 5)
         return row
 
     def put(self, article: Article, pageview_number: int, now_ms: int) -> None:
@@ -90,6 +102,11 @@ class Catalogue:
         published_ms = article.published_at_ms or 0
         if before["arrived"] == NEVER or before["published_ms"] != published_ms:
             self._unordered.append((published_ms or now_ms, row))
+        publisher, portal = self.names[article.publisher_id], self.names[article.portal_id]
+        category = self.categories[article.category]
+        for field, value in (("publisher", publisher), ("portal", portal), ("category", category)):
+            if before["arrived"] == NEVER or before[field] != value:
+                self._sections.setdefault((field, value), array("i")).append(row)
         self.facts[row] = (
             min(pageview_number, before["arrived"]),
             published_ms,
@@ -97,10 +114,14 @@ class Catalogue:
             published_ms or before["born_ms"],
             before["key"],
             text_key(article),
-            self.names[article.publisher_id],
-            self.names[article.portal_id],
-            self.categories[article.category],
+            publisher,
+            portal,
+            category,
             bool(article.is_paywalled),
+            *(self.twin_groups[key] for key in twin_keys(article)),
+            before["read_ms"],
+            before["revived"],
+            before["read_before_ms"],
         )
         self.fingerprints[row] = fingerprint(article)
         url = article.url if len(article.url or "") <= _LONGEST_URL else None
@@ -110,6 +131,10 @@ class Catalogue:
         """The article's publisher and portal."""
         names, facts = [None, *self.names], self.facts[row]
         return names[facts["publisher"]], names[facts["portal"]]
+
+    def section(self, field: str, value: int) -> Rows:
+        """The articles that have, or had, this code of a publisher, portal or category. The latest come last."""
+        return np.frombuffer(self._sections.get((field, value), b""), np.int32)
 
     def withdraw(self, article_id: str) -> None:
         if article_id in self.rows:

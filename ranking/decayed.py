@@ -47,12 +47,12 @@ def _run(
         index = list_index[i]
         for h in range(len(half_lives)):
             elapsed = (times[i] - origins[h]) / half_lives[h]
-            if abs(elapsed) > _RESCALE_AFTER_HALF_LIVES:
+            if counted[i] and abs(elapsed) > _RESCALE_AFTER_HALF_LIVES:
                 decay = np.exp2(-abs(elapsed))
                 for article in range(len(counts)):
                     counts[article, h] *= decay
                 origins[h], elapsed = times[i], 0.0
-            weight = np.exp2(elapsed)
+            weight = np.exp2(max(elapsed, -_RESCALE_AFTER_HALF_LIVES))  # infinite long after the last count
             if counted[i]:
                 counts[0, h] += weight
                 for k in range(articles.shape[1]):

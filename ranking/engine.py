@@ -1,50 +1,64 @@
 """From events to described candidates. The workers, the backtest and the trainer all run this one copy."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from messages.events import Article, Event, Forget, ModelLive, Pageview, Rule, RuleRemoval, Withdrawal
-from ranking.arrays import Floats, Longs, Rows, grown
+from ranking.arrays import Longs, Rows, grown
 from ranking.batch import ASK, NO_LIST, Lists, Views
-from ranking.candidates import FEATURES, Candidates, Quotas
+from ranking.candidates import Candidates, Quotas
 from ranking.catalogue import Catalogue
-from ranking.clock import SESSION_GAP_MS, Clock
+from ranking.clock import QUIET_MS, SESSION_GAP_MS, Clock
 from ranking.context import describe_context
-from ranking.histories import READ, FindReader
+from ranking.histories import READ, FindReader, Reader
+from ranking.live_signals import LiveSignals
+from ranking.recency import note_reads
 from ranking.rules.rulebook import Rulebook
 from ranking.scopes import Scopes
-from ranking.signals import SIGNALS
-from ranking.sources import links
 from ranking.sources.neighbours import Neighbours, Place
-from ranking.sources.newest import offer_newest
-from ranking.sources.other_categories import offer_other_categories
-from ranking.sources.popular import Popular
-from ranking.sources.promoted import offer_promoted
 from ranking.trails import TRAIL_LENGTH, Trails
+
+
+class Moment(NamedTuple):
+    """When lists are made."""
+
+    from_ms: int = 0  # earlier pageviews get none
+    present_ms: int = 0  # a live pageview's list is judged by this, or by its arrival if that is later
+
+
+AS_IT_CAME = Moment()
 
 
 class Engine:
     def __init__(self) -> None:
         self.catalogue = Catalogue()
-        self.clock = Clock()
         self.neighbours = Neighbours()
         self.scopes = Scopes(self.catalogue.names)
         self.rulebook = Rulebook(self.catalogue)
+        self.live = LiveSignals(self.catalogue, self.rulebook, self.neighbours)
+        # A replay of earlier days into a running service is counted apart, so that it changes no live list.
+        self.past = LiveSignals(self.catalogue, self.rulebook, self.neighbours)
         self.pageview_count = 0
         self.model_version: int | None = None
         self._trails = Trails()
-        self._popular = Popular()
-        self._links = links.Links()
-        self._signals = [signal() for signal in SIGNALS]
         self._marks: Longs = np.zeros(1, np.int64)
 
+    @property
+    def clock(self) -> Clock:
+        return self.live.clock
+
     def split(self, events: Sequence[Event], most: int) -> Iterator[Sequence[Event]]:
-        """Batches for `step`, cut before whatever would change the past of a pageview in the same batch."""
+        """Batches for `step`, cut before whatever would change the past of a pageview in the same batch.
+
+        Late pageviews get batches of their own. The clock says which are late, so take in each before the next.
+        """
         start, named, has_pageviews = 0, set[str](), False
+        is_late, latest_ms = False, 0
         for i, event in enumerate(events):
             if type(event) is Pageview:
-                cut = i - start >= most
+                cut = i - start >= most or (has_pageviews and _is_late(event, latest_ms) != is_late)
             elif isinstance(event, ModelLive):
                 cut = i > start
             elif isinstance(event, Article | Withdrawal):
@@ -54,53 +68,69 @@ class Engine:
             if cut:
                 yield events[start:i]
                 start, named, has_pageviews = i, set(), False
+            if type(event) is Pageview:
+                if not has_pageviews:
+                    has_pageviews, latest_ms = True, self.clock.now_ms
+                    is_late = _is_late(event, latest_ms)
+                latest_ms = max(latest_ms, event.timestamp_ms)
             if isinstance(event, (Pageview, Article, Withdrawal)):
                 named.add(event.article_id)
-                has_pageviews = has_pageviews or type(event) is Pageview
         if start < len(events):
             yield events[start:]
 
-    def step(self, batch: Sequence[Event], find_reader: FindReader, quotas: Quotas, from_ms: int = 0) -> Candidates:
-        """Takes in one batch from `split`, and answers the pageviews from `from_ms` on whose readers it finds."""
+    def step(
+        self, batch: Sequence[Event], find_reader: FindReader, quotas: Quotas, moment: Moment = AS_IT_CAME
+    ) -> Candidates:
+        """Takes in one batch from `split`, and answers the pageviews whose readers it finds."""
         first_number = self.pageview_count
         pageviews, articles = self._file_articles(batch)
         _clear_histories(batch, find_reader)
-        views = self._follow_readers(pageviews, articles)
-        self.catalogue.date_newcomers(first_number, views.now_ms)
+        signals = self.past if pageviews and _is_late(pageviews[0], self.clock.now_ms) else self.live
+        views = self._follow_readers(signals, pageviews, articles)
+        times_ms = np.array([view.received_ms or view.timestamp_ms for view in pageviews], np.int64)
+        self.catalogue.date_newcomers(first_number, times_ms)
+        note_reads(self.catalogue.facts, views.article, views.counted, times_ms, first_number)
         numbers = np.arange(first_number, self.pageview_count)
-        return self._answer(pageviews, views, numbers, find_reader, quotas, from_ms)
+        return self._answer(signals, pageviews, views, numbers, find_reader, quotas, moment)
 
-    def revisit(self, batch: Sequence[Event], find_reader: FindReader, quotas: Quotas, from_ms: int = 0) -> Candidates:
+    def revisit(
+        self, batch: Sequence[Event], find_reader: FindReader, quotas: Quotas, moment: Moment = AS_IT_CAME
+    ) -> Candidates:
         """Answers pageviews from the signals as they stand, without counting them."""
         pageviews = [event for event in batch if type(event) is Pageview]
-        count = len(pageviews)
         rows = np.array([self.catalogue.row(view.article_id, self.pageview_count) for view in pageviews], np.int32)
         _clear_histories(batch, find_reader)
-        numbers = np.full(count, self.pageview_count)
-        return self._answer(pageviews, self.uncounted(rows), numbers, find_reader, quotas, from_ms)
+        views, numbers = self.uncounted(rows, self.clock.now_ms), np.full(len(rows), self.pageview_count)
+        return self._answer(self.live, pageviews, views, numbers, find_reader, quotas, moment)
 
-    def uncounted(self, rows: Rows) -> Views:
+    def uncounted(self, rows: Rows, present_ms: int) -> Views:
         count = len(rows)
-        now_ms, news_time = np.full(count, self.clock.now_ms), np.full(count, self.clock.news_time)
+        now_ms = np.full(count, max(present_ms, self.clock.now_ms))
+        news_time = np.full(count, self.clock.news_time_at(present_ms))
         no, trail = np.zeros(count, np.bool_), np.zeros((count, TRAIL_LENGTH), np.int32)
         return Views(rows, np.zeros_like(rows), now_ms, news_time, no, no, trail, np.full_like(rows, NO_LIST))
 
     def _answer(
         self,
+        signals: LiveSignals,
         pageviews: list[Pageview],
         views: Views,
         numbers: Longs,
         find_reader: FindReader,
         quotas: Quotas,
-        from_ms: int,
+        moment: Moment,
     ) -> Candidates:
-        asked, reads, places = self._extend_histories(pageviews, views.article.tolist(), find_reader, from_ms)
+        asked, readers = _extend_histories(pageviews, views.article.tolist(), find_reader, moment.from_ms)
         answered = [pageviews[i] for i in asked]
+        scopes = [self.scopes.number(reader.publisher_id, reader.portal_id) for reader in readers]
+        places = list(zip(views.article[asked].tolist(), scopes, strict=True))
         views.list_index[asked] = np.arange(len(asked))
-        lists = self.empty_lists(reads, places, quotas.width)
+        lists = self.empty_lists(readers, places, quotas)
         lists.asks["number"] = numbers[asked]
-        lists.asks["now_ms"] = np.maximum(views.now_ms[asked], [view.timestamp_ms for view in answered])
-        features = self.gather_and_describe(views, lists, places, quotas)
+        lists.asks["now_ms"] = [
+            max(view.received_ms, moment.present_ms) if view.received_ms else view.timestamp_ms for view in answered
+        ]
+        features = signals.gather_and_describe(views, lists, places, quotas)
         return Candidates(answered, places, views.counted[asked], lists, features, describe_context(lists), views)
 
     def _file_articles(self, batch: Sequence[Event]) -> tuple[list[Pageview], list[int]]:
@@ -127,60 +157,49 @@ class Engine:
         self.pageview_count += len(pageviews)
         return pageviews, articles
 
-    def _follow_readers(self, pageviews: list[Pageview], articles: list[int]) -> Views:
+    def _follow_readers(self, signals: LiveSignals, pageviews: list[Pageview], articles: list[int]) -> Views:
         rows = np.array(articles, np.int32)
         timestamps_ms = np.array([view.timestamp_ms for view in pageviews], np.int64)
         user_ids = [view.user_id for view in pageviews]
         steps = self._trails.extend(user_ids, rows, self.catalogue.facts["key"][rows], timestamps_ms)
-        now_ms, news_time = self.clock.advance(timestamps_ms, steps.counted)
+        now_ms, news_time = signals.clock.advance(pageviews, steps.counted)
+        signals.pageview_count += len(pageviews)
         scopes = np.array([self.scopes.number(view.publisher_id, view.portal_id) for view in pageviews], np.int32)
         self.scopes.count(scopes)
         in_session = (steps.gap_ms >= 0) & (steps.gap_ms <= SESSION_GAP_MS) & (steps.trail[:, 0] != 0)
         list_index = np.full(len(rows), NO_LIST, np.int32)
         return Views(rows, scopes, now_ms, news_time, steps.counted, in_session, steps.trail, list_index)
 
-    def _extend_histories(
-        self, pageviews: list[Pageview], articles: list[int], find_reader: FindReader, from_ms: int
-    ) -> tuple[list[int], list[bytes], list[Place]]:
-        asked, reads, places = [], [], []
-        for i, view in enumerate(pageviews):
-            reader = find_reader(view.user_id)
-            if reader is None:
-                continue
+    def empty_lists(self, readers: Sequence[Reader], places: list[Place], quotas: Quotas) -> Lists:
+        catalogue, asks = self.catalogue, np.zeros(len(readers), ASK)
+        lengths = np.array([len(reader.reads) for reader in readers], np.int64) // READ.itemsize
+        asks["end"] = lengths.cumsum()
+        asks["start"] = asks["end"] - lengths
+        asks["scope"], asks["refuses_twins"] = [scope for _, scope in places], quotas.distinct_stories
+        asks["publisher"] = [catalogue.names.known(reader.publisher_id) for reader in readers]
+        asks["portal"] = [catalogue.names.known(reader.portal_id) for reader in readers]
+        self._marks = grown(self._marks, len(catalogue.facts) + len(catalogue.twin_groups) + 1)
+        candidates = np.zeros((len(readers), quotas.width), np.int32)
+        reads, blocks = np.frombuffer(b"".join([reader.reads for reader in readers]), READ), self.rulebook.of("block")
+        return Lists(asks, reads, candidates, catalogue.facts, self._marks, np.zeros(0, np.int32), blocks)
+
+
+def _is_late(view: Pageview, clock_ms: int) -> bool:
+    return view.received_ms is None and view.timestamp_ms < clock_ms - QUIET_MS
+
+
+def _extend_histories(
+    pageviews: list[Pageview], articles: list[int], find_reader: FindReader, from_ms: int
+) -> tuple[list[int], list[Reader]]:
+    """Which pageviews get a list, and their readers as they stand at each."""
+    asked, readers = [], []
+    for i, view in enumerate(pageviews):
+        if (reader := find_reader(view.user_id)) is not None:
             reader.add(view, articles[i])
             if view.timestamp_ms >= from_ms:
                 asked.append(i)
-                reads.append(reader.reads)
-                places.append((articles[i], self.scopes.number(reader.publisher_id, reader.portal_id)))
-        return asked, reads, places
-
-    def empty_lists(self, reads: list[bytes], places: list[Place], width: int) -> Lists:
-        asks = np.zeros(len(reads), ASK)
-        lengths = np.array([len(packed) for packed in reads], np.int64) // READ.itemsize
-        asks["end"] = lengths.cumsum()
-        asks["start"] = asks["end"] - lengths
-        asks["scope"] = [scope for _, scope in places]
-        asks["publisher"], asks["portal"] = self.scopes.codes[asks["scope"]].T
-        self._marks = grown(self._marks, len(self.catalogue.facts))
-        candidates = np.zeros((len(reads), width), np.int32)
-        joined, blocks = np.frombuffer(b"".join(reads), READ), self.rulebook.of("block")
-        return Lists(asks, joined, candidates, self.catalogue.facts, self._marks, np.zeros(0, np.int32), blocks)
-
-    def gather_and_describe(self, views: Views, lists: Lists, places: list[Place], quotas: Quotas) -> Floats:
-        features = np.empty((len(FEATURES), *lists.candidates.shape), np.float32)
-        self._popular.offer(views, lists, (quotas.popular_now, quotas.popular_lately), features[0])
-        offer_newest(lists, self.catalogue.oldest_first(), quotas.newest, quotas.at_least)
-        offer_promoted(lists, self.rulebook.of("pin"), quotas.promoted)
-        offer_promoted(lists, self.rulebook.of("boost"), quotas.promoted)
-        offer_other_categories(lists, self.catalogue.oldest_first(), quotas.category_cap, quotas.at_least)
-        self.neighbours.offer(lists, places, quotas.neighbours)
-        end = 1 + len(links.FEATURES)
-        self._links.offer_and_describe(views, lists, quotas.follow, features[1:end])
-        for signal in self._signals:
-            start, end = end, end + len(signal.features)
-            signal.describe(views, lists, features[start:end])
-        np.log(features, out=features)
-        return features
+                readers.append(reader.copy())
+    return asked, readers
 
 
 def _clear_histories(batch: Sequence[Event], find_reader: FindReader) -> None:

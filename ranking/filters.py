@@ -12,10 +12,11 @@ from ranking.catalogue import Catalogue
 def with_filters(lists: Lists, queries: Sequence[ListQuery], catalogue: Catalogue) -> Lists:
     named: list[int] = []
     for index, query in enumerate(queries):
-        if not (query.excluded or query.categories or query.paywalled is not None or query.max_age_ms is not None):
+        is_trending, is_limited = query.purpose == "trending", (query.paywalled, query.max_age_ms) != (None, None)
+        if not (query.excluded or query.categories or is_limited or is_trending):
             continue
         ask = lists.asks[index]
-        ask["filtered"], ask["excluded"] = True, len(named)
+        ask["filtered"], ask["only_being_read"], ask["excluded"] = True, is_trending, len(named)
         named += [catalogue.rows[article_id] for article_id in query.excluded if article_id in catalogue.rows]
         ask["categories"] = len(named)
         named += [catalogue.categories.known(category) for category in query.categories]

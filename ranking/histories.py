@@ -43,8 +43,8 @@ class Reader(msgspec.Struct, gc=False):
         if view.timestamp_ms <= self.latest_ms:
             self._add_out_of_order(view, article, depth)
             return
-        if view.timestamp_ms - self.latest_ms > DAY_MS and self.reads:
-            self._drop_reads_before(min(view.timestamp_ms - REMEMBERED_MS, self.latest_ms - DAY_MS))
+        if view.timestamp_ms - self.latest_ms > DAY_MS:
+            self.drop_reads_before(min(view.timestamp_ms - REMEMBERED_MS, self.latest_ms - DAY_MS))
         self._keep(self.reads + _PACKED_READ.pack(view.timestamp_ms, article, depth))
         self.publisher_id, self.portal_id, self.latest_ms = view.publisher_id, view.portal_id, view.timestamp_ms
 
@@ -74,8 +74,8 @@ class Reader(msgspec.Struct, gc=False):
             packed = latest_first[kept[::-1]].tobytes()
         self.reads = packed
 
-    def _drop_reads_before(self, cutoff_ms: int) -> None:
-        if self._time_at(0) < cutoff_ms:
+    def drop_reads_before(self, cutoff_ms: int) -> None:
+        if self.reads and self._time_at(0) < cutoff_ms:
             reads = np.frombuffer(self.reads, READ)
             self.reads = reads[reads["ms"] >= cutoff_ms].tobytes()
 

@@ -9,6 +9,7 @@ from messages.recommendations import REASONS, Strategy
 from ranking.arrays import Bools, Floats, Rows, kernel
 from ranking.batch import Lists
 from ranking.candidates import Candidates
+from ranking.recency import is_being_read, is_dormant
 from ranking.rules.draft import FREE, Draft
 from ranking.sources.popular import UNCHARTED
 from ranking.strategies import DRIVERS, STRATEGIES, Drivers, Memory, ModelScores, follow_terms
@@ -89,27 +90,35 @@ def _explain(lists: Lists, draft: Draft, evidence: _Evidence, out: Explained) ->
 
 @kernel
 def _reason(lists: Lists, evidence: _Evidence, index: int, position: int) -> int:
-    strategy = evidence.strategies[index]
-    driver = _strongest_driver(evidence.drivers, index, position)
+    strategy, ask, article = (
+        evidence.strategies[index],
+        lists.asks[index],
+        lists.facts[lists.candidates[index, position]],
+    )
+    if is_dormant(article, ask):
+        return FILLER
+    is_read = is_being_read(article, ask)
+    is_new = article.born_ms == 0 or ask.now_ms - article.born_ms <= evidence.new_for_ms
+    driver = _strongest_driver(evidence.drivers, index, position, is_read, is_new)
     if strategy == _FUSED and driver >= 0:
         return _OF_DRIVERS[driver]
     if strategy in (_MARS, _SEQUENCE) and evidence.has_text[index, position] > 0:
         return TASTE
     if strategy == _FOLLOW and evidence.is_followed[index, position]:
         return READ_NEXT
-    if evidence.portal_reads[index, position] > _LEAST_READ:
+    if is_read and evidence.portal_reads[index, position] > _LEAST_READ:
         return TRENDING
-    born_ms = lists.facts[lists.candidates[index, position]].born_ms
-    return NEW if born_ms == 0 or lists.asks[index].now_ms - born_ms <= evidence.new_for_ms else FILLER
+    return NEW if is_new else FILLER
 
 
 @kernel
-def _strongest_driver(drivers: Drivers, index: int, position: int) -> int:
-    """-1 if none lifts the candidate."""
+def _strongest_driver(drivers: Drivers, index: int, position: int, is_read: bool, is_new: bool) -> int:
+    """Of those that are true of the candidate. -1 if none of them lifts it."""
     strongest, most = -1, 0.0
     for k in range(drivers.positions.shape[1]):
         for driver in range(len(_OF_DRIVERS) if drivers.positions[index, k] == position else 0):
-            if drivers.lifts[index, k, driver] > most:
+            is_true = (is_read or _OF_DRIVERS[driver] != TRENDING) and (is_new or _OF_DRIVERS[driver] != NEW)
+            if is_true and drivers.lifts[index, k, driver] > most:
                 strongest, most = driver, drivers.lifts[index, k, driver]
     return strongest
 

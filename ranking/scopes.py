@@ -1,23 +1,30 @@
 """The pairs of publisher and portal that pageviews have named. Each has its own charts."""
 
+from collections.abc import Container
+
 import numpy as np
 
 from ranking.arrays import Longs, Rows, grown
-from ranking.catalogue import Codes
+
+MOST_SCOPES = 256
+MOST_WITH_ARTICLES = 4096  # a broken tracker may fill the first limit, which must not shut out a real portal
 
 
 class Scopes(dict[tuple[str | None, str | None], int]):
-    def __init__(self, names: Codes) -> None:
-        self.codes: Rows = np.zeros((1, 2), np.int32)  # of each scope's publisher and portal
-        self._names = names
+    def __init__(self, with_articles: Container[str | None] = ()) -> None:
+        self._with_articles = with_articles
         self._pageviews: Longs = np.zeros(1, np.int64)
 
     def number(self, publisher_id: str | None, portal_id: str | None) -> int:
+        """Pairs beyond the limit share the charts of the pageviews that name neither."""
         number = self.get((publisher_id, portal_id))
         if number is None:
+            names = [name for name in (publisher_id, portal_id) if name]
+            limit = MOST_WITH_ARTICLES if all(name in self._with_articles for name in names) else MOST_SCOPES
+            if names and len(self) >= limit:
+                return self.number(None, None)
             number = self[publisher_id, portal_id] = len(self)
-            self.codes, self._pageviews = grown(self.codes, number + 1), grown(self._pageviews, number + 1)
-            self.codes[number] = self._names[publisher_id], self._names[portal_id]
+            self._pageviews = grown(self._pageviews, number + 1)
         return number
 
     def count(self, numbers: Rows) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import msgspec
 import numpy as np
 
+from messages.deletions import RecentDeletions
 from messages.events import Event, Forget, Pageview
 from messages.parsing import to_json
 from messages.queries import Answer, ForgottenQuery, HistoryQuery, ListQuery, Query, RulesQuery
@@ -34,8 +35,10 @@ class Answers:
         self._catalogue = recommender.engine.catalogue
         self._peek = peek
         self._deletions: OrderedDict[str, None] = OrderedDict()
+        self._deleted = RecentDeletions()
 
     def note_deletions(self, applied: Sequence[Event]) -> None:
+        self._deleted.note(applied)
         self._deletions |= {event.request_id: None for event in applied if type(event) is Forget and event.request_id}
         while len(self._deletions) > _REMEMBERED_DELETIONS:
             self._deletions.popitem(last=False)
@@ -74,7 +77,7 @@ class Answers:
             message.recommendation_id, message.user_id = query.recommendation_id, query.user_id
             message.article_id = view.article_id or None
             self._label(message.items)
-            answers.append(Answer(encode(message), count, view.timestamp_ms, message.group, view.portal_id))
+            answers.append(Answer(encode(message), count, message.group, view.portal_id))
         return answers
 
     def _bring_up_to_date(self, query: ListQuery, reader: Reader) -> int:
@@ -82,7 +85,8 @@ class Answers:
         arrived = 0
         for place, view in enumerate(query.in_transit):
             before = reader.reads
-            reader.add(view, self._catalogue.rows.get(view.article_id, NO_ARTICLE))
+            if not self._deleted.covers(view.user_id, view.timestamp_ms):
+                reader.add(view, self._catalogue.rows.get(view.article_id, NO_ARTICLE))
             arrived += arrived == place and reader.reads == before
         return arrived
 
@@ -95,16 +99,16 @@ class Answers:
         row = self._catalogue.rows.get(article_id, NO_ARTICLE)
         if not any(place):
             place = self._catalogue.home_of(row)
-        view = Pageview(query.user_id or "", article_id, max(now_ms, reader.latest_ms), *place)
-        if row not in (NO_ARTICLE, latest):
-            reader.add(view, row)
-        return view
+        if row not in (NO_ARTICLE, latest):  # it goes last even if the reader's clock is fast
+            reader.add(Pageview("", article_id, max(now_ms, reader.latest_ms)), row)
+        return Pageview(query.user_id or "", article_id, now_ms, *place)
 
     def _similar(
         self, queries: Sequence[ListQuery], views: Sequence[Pageview], readers: Sequence[Reader]
     ) -> list[Answer]:
         ids, version, answers = self._catalogue.ids, self._recommender.switch.version, []
-        for query, rows in zip(queries, sift(self._engine, queries, views, readers).tolist(), strict=True):
+        sifted = sift(self._engine, queries, views, readers, self._recommender.policy.lists.distinct_stories)
+        for query, rows in zip(queries, sifted.tolist(), strict=True):
             items = [Item(ids[row]) for row in rows[: query.limit] if row]
             self._label(items)
             answers.append(Answer(encode({"model_version": version, "items": items, "article_id": query.article_id})))

@@ -1,7 +1,7 @@
 """Keeps the index in step with the articles, under the live model version and the one before it."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
 import numpy as np
@@ -39,8 +39,9 @@ class Library(dict[int, ArticleText]):
 
 
 class _Target:
-    def __init__(self, manifest: Manifest, keys: Iterable[int]) -> None:
+    def __init__(self, manifest: Manifest, library: Library, keys: Iterable[int]) -> None:
         self.manifest = manifest
+        self.library = library
         self.pending = dict.fromkeys(keys)
         self.done = 0
         self.encoder = sentence_encoder(manifest.text)
@@ -50,30 +51,41 @@ class Embedder:
     """A call that raises leaves its work pending."""
 
     def __init__(
-        self, index: VectorIndex, scorer: Scorer, settings: TextSettings, library: Library, newest: int | None = None
+        self,
+        index: VectorIndex,
+        scorer: Scorer,
+        settings: TextSettings,
+        library: Library,
+        newest: int | None = None,
+        archive: Callable[[], Iterable[list[Event]]] = tuple,
     ) -> None:
-        """With `newest`, a new version gets only so many of the articles that are already known."""
+        """With `newest`, a new version gets only so many of the articles that are already known.
+
+        `archive` gives all articles again, for a version that reads their text in another way than `settings` say.
+        """
+        self._archive = archive
         self._newest = newest
         self._index = index
         self._scorer = scorer
         self._settings = settings
-        self._library = library
+        self._libraries = {settings: library}
         self._targets: dict[int, _Target] = {}
 
     @property
     def pending(self) -> int:
         return sum(len(target.pending) for target in self._targets.values())
 
-    def note(self, events: Iterable[Event]) -> None:
-        changed = dict.fromkeys(self._library.note(events, self._settings))
+    def note(self, events: Sequence[Event]) -> None:
+        changed = {text: dict.fromkeys(library.note(events, text)) for text, library in self._libraries.items()}
         for target in self._targets.values():
-            target.pending |= changed
+            target.pending |= changed[target.manifest.text]
 
     def add_version(self, manifest: Manifest) -> None:
         if manifest.dimensions and manifest.version not in self._targets:
             self._scorer.load(manifest.version)
             self._index.create(manifest.version, manifest.dimensions)
-            self._targets[manifest.version] = _Target(manifest, deque(self._library, maxlen=self._newest))
+            library = self._library_for(manifest.text)
+            self._targets[manifest.version] = _Target(manifest, library, deque(library, maxlen=self._newest))
 
     def request(self, version: int, keys: Iterable[int]) -> None:
         self._targets[version].pending |= dict.fromkeys(keys)
@@ -89,6 +101,8 @@ class Embedder:
         for version in set(self._targets) - versions:
             del self._targets[version]
             self._scorer.unload(version)
+        in_use = {self._settings, *(target.manifest.text for target in self._targets.values())}
+        self._libraries = {text: self._libraries[text] for text in in_use}
 
     def keep_only(self, versions: set[int]) -> None:
         self.work_only_on(versions)
@@ -99,9 +113,9 @@ class Embedder:
         """One bounded round for each version. The newest articles go first, so they never wait for the archive."""
         for version, target in self._targets.items():
             keys = list(islice(reversed(target.pending), _TEXTS_PER_ROUND))
-            if gone := [key for key in keys if key not in self._library]:
+            if gone := [key for key in keys if key not in target.library]:
                 self._index.delete(version, gone)
-            if present := [key for key in keys if key in self._library]:
+            if present := [key for key in keys if key in target.library]:
                 self._index.upsert(version, self._embed(target, present))
             for key in keys:
                 del target.pending[key]
@@ -111,8 +125,16 @@ class Embedder:
         while self.pending:
             self.work()
 
+    def _library_for(self, text: TextSettings) -> Library:
+        if text not in self._libraries:
+            library = Library()
+            for events in self._archive():
+                library.note(events, text)
+            self._libraries[text] = library
+        return self._libraries[text]
+
     def _embed(self, target: _Target, keys: list[int]) -> ArticleVectors:
-        texts = [self._library[key] for key in keys]
+        texts = [target.library[key] for key in keys]
         padding = ((0, -len(texts) % _TEXTS_PER_CALL), (0, 0))
         words = np.pad(word_matrix(texts, target.manifest.text.tokens), padding)
         sentences = np.pad(target.encoder.encode([text.sentence for text in texts]), padding)

@@ -11,7 +11,7 @@ from ranking.affinity import Affinity
 from ranking.arrays import Rows
 from ranking.asking import ask, sift
 from ranking.candidates import LIST_LENGTH, Candidates, Quotas
-from ranking.engine import Engine
+from ranking.engine import AS_IT_CAME, Engine, Moment
 from ranking.histories import FindReader, Reader
 from ranking.rules.same_story import fingerprint
 from ranking.strategies import Ranked, quotas_for
@@ -23,7 +23,9 @@ from serving.vector_cache import Renumbering, VectorCache
 __all__ = ["BATCH_SIZE", "Recommender", "Scored", "chosen_articles", "is_long"]
 
 BATCH_SIZE = 256  # the features of this many lists stay in the processor's cache
-_LONG_LIST_QUOTAS = Quotas(width=192, popular_now=80, popular_lately=24, newest=24, at_least=MAX_LIMIT + 20)
+_LONG_LIST_QUOTAS = Quotas(width=224, popular_now=80, popular_lately=24, newest=24, at_least=MAX_LIMIT + 20)
+_TRENDING_QUOTAS = Quotas(popular_lately=0, newest=0, neighbours=0, follow=0, promoted=0, at_least=0)
+_SPARE_FOR_VARIETY = 20
 
 
 class Recommender:
@@ -43,24 +45,25 @@ class Recommender:
         vectors = VectorCache(engine.catalogue, 1)
         vectors.lacking(candidates.histories(1, 0.0).ravel())
         Affinity(1).describe(candidates.views, candidates.lists, *vectors.space(0))
-        sift(engine, [ListQuery()], [Pageview("", "", 0)], [Reader()])
+        sift(engine, [ListQuery()], [Pageview("", "", 0)], [Reader()], distinct_stories=True)
+        engine.clock.news_time_at(0)
         fingerprint(Article("", "A text that is long enough to have a fingerprint"))
         Renumbering()(1, np.zeros((1, 1), np.int32))
 
     def batches(self, events: Sequence[Event]) -> Iterator[Sequence[Event]]:
         return self.engine.split(events, BATCH_SIZE)
 
-    def score(self, batch: Sequence[Event], find_reader: FindReader, from_ms: int = 0) -> Scored:
-        candidates = self.engine.step(batch, find_reader, self._quotas(), from_ms)
+    def score(self, batch: Sequence[Event], find_reader: FindReader, moment: Moment = AS_IT_CAME) -> Scored:
+        candidates = self.engine.step(batch, find_reader, self._quotas(quotas_for(self.strategy)), moment)
         if self.switch.model and not self._patient:
             rows = self.engine.catalogue.rows
             if arrivals := [rows[event.article_id] for event in batch if type(event) is Article]:
                 self.switch.model.need_vectors(np.array(arrivals, np.int32))
         return Scored(candidates, self.switch.score(candidates))
 
-    def rescore(self, batch: Sequence[Event], find_reader: FindReader, from_ms: int = 0) -> Scored:
+    def rescore(self, batch: Sequence[Event], find_reader: FindReader, moment: Moment = AS_IT_CAME) -> Scored:
         """For events that the signals have already taken in."""
-        candidates = self.engine.revisit(batch, find_reader, self._quotas(), from_ms)
+        candidates = self.engine.revisit(batch, find_reader, self._quotas(quotas_for(self.strategy)), moment)
         return Scored(candidates, self.switch.score(candidates))
 
     def lists(self, scored: Scored) -> list[Recommendation]:
@@ -73,15 +76,28 @@ class Recommender:
     ) -> list[Recommendation]:
         """For queries that have the same purpose, and whose lists are all long or all not."""
         lengths = np.array([query.limit for query in queries], np.int32)
-        candidates = ask(self.engine, queries, views, readers, self._quotas(is_long(queries[0])))
         if queries[0].purpose == "trending":
-            return compose(self.engine, Scored(candidates, None), "popular", self.policy, lengths, promotes=False)
+            return self._trending(queries, views, readers, lengths)
+        quotas = _LONG_LIST_QUOTAS if is_long(queries[0]) else quotas_for(self.strategy)
+        candidates = ask(self.engine, queries, views, readers, self._quotas(quotas))
         model = self.switch.score(candidates, int(lengths.max()) + EXPLAINED - LIST_LENGTH)
         return compose(self.engine, Scored(candidates, model), self.strategy, self.policy, lengths)
 
-    def _quotas(self, for_long_lists: bool = False) -> Quotas:
-        quotas = _LONG_LIST_QUOTAS if for_long_lists else quotas_for(self.strategy)
-        return quotas._replace(category_cap=self.policy.lists.category_cap)
+    def _trending(
+        self, queries: Sequence[ListQuery], views: list[Pageview], readers: Sequence[Reader], lengths: Rows
+    ) -> list[Recommendation]:
+        """Nothing fills these up."""
+        most = int(lengths.max()) + _SPARE_FOR_VARIETY
+        quotas = self._quotas(_TRENDING_QUOTAS._replace(width=most, popular_now=most))
+        scored = Scored(ask(self.engine, queries, views, readers, quotas), None)
+        messages = compose(self.engine, scored, "popular", self.policy, lengths, promotes=False)
+        for message in messages:
+            message.items = [item for item in message.items if item.reason == "trending"]
+        return messages
+
+    def _quotas(self, quotas: Quotas) -> Quotas:
+        rules = self.policy.lists
+        return quotas._replace(category_cap=rules.category_cap, distinct_stories=rules.distinct_stories)
 
 
 def is_long(query: ListQuery) -> bool:

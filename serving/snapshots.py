@@ -3,11 +3,14 @@
 import logging
 import os
 import pickle
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import xxhash
+
+from messages.problems import Problem
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +28,7 @@ def _code_digest() -> str:
 class Snapshot:
     def __init__(self, path: Path, made_for: str = "") -> None:
         """A snapshot is used only by the same code with the same `made_for`."""
+        self.problem: Problem | None = None
         self._path = path
         self._header = xxhash.xxh3_128_digest(f"{_code_digest()} {made_for}".encode())
 
@@ -40,14 +44,21 @@ class Snapshot:
             return None
 
     def save(self, state: object) -> None:
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        draft = self._path.with_suffix(".draft")
-        with draft.open("wb") as file:
-            file.write(self._header)
-            pickle.dump(state, file, pickle.HIGHEST_PROTOCOL)
-            file.flush()
-            os.fsync(file)
-        draft.replace(self._path)
+        """After a failure the one before stays."""
+        draft, self.problem = self._path.with_suffix(".draft"), None
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with draft.open("wb") as file:
+                file.write(self._header)
+                pickle.dump(state, file, pickle.HIGHEST_PROTOCOL)
+                file.flush()
+                os.fsync(file)
+            draft.replace(self._path)
+        except OSError as error:
+            self.problem = Problem("snapshot_failed", f"Cannot save {self._path}: {error.strerror}")
+            log.warning("%s", self.problem.cause)
+            with suppress(OSError):
+                draft.unlink()
 
     def discard(self) -> None:
         self._path.unlink(missing_ok=True)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from messages.errors import UserError
+from messages.problems import Problem
 from ranking.arrays import Longs
 from ranking.candidates import Candidates
 from ranking.engine import Engine
@@ -44,10 +45,17 @@ class ModelSwitch:
         self._thread = ThreadPoolExecutor(1)
         self._loading: Future[tuple[Manifest, ArticleVectors | None]] | None = None
         self._retry_at_s = 0.0
+        self._failure: Exception | None = None
 
     @property
     def version(self) -> int | None:
         return self.model.manifest.version if self.model else None
+
+    @property
+    def problem(self) -> Problem | None:
+        if self._failure and self.version != self._engine.model_version:
+            return Problem("model_unavailable", f"A worker lacks the live model: {self._failure}")
+        return None
 
     def score(self, candidates: Candidates, explained: int = EXPLAINED) -> ModelScores | None:
         """`explained` is how many of each list's best candidates get their `drivers`."""
@@ -59,7 +67,7 @@ class ModelSwitch:
                 raise
             # Loading it again is the test of whether it is back, so only this one batch has waited.
             log.warning("%s; lists come from the live signals until it is back", error)
-            self.model = None
+            self.model, self._failure = None, error
             return None
 
     def poll(self) -> None:
@@ -69,7 +77,7 @@ class ModelSwitch:
                 self._switch_to(*self._loading.result())
             except (ScorerUnavailable, IndexUnavailable, UserError) as error:
                 log.warning("%s", error)
-                self._retry_at_s = time.monotonic() + _RETRY_S
+                self._retry_at_s, self._failure = time.monotonic() + _RETRY_S, error
             self._loading = None
         if wanted not in (None, self.version) and not self._loading and time.monotonic() >= self._retry_at_s:
             assert wanted is not None
@@ -103,7 +111,7 @@ class ModelSwitch:
             return manifest, None  # a ranker without vectors is better than none
 
     def _switch_to(self, manifest: Manifest, vectors: ArticleVectors | None) -> None:
-        previous = self.version
+        previous, self._failure = self.version, None
         self.model = Model(manifest, self._engine, self._services.scorer, self._services.index, self._patient)
         if vectors is not None:
             self.model.vectors.put(vectors)

@@ -9,12 +9,17 @@ from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
 from messages.errors import UserError
-from streams.kafka import MAX_MESSAGE_BYTES, PASSWORD_VARIABLE, KafkaSettings
+from streams import accepted
+from streams.kafka import MAX_MESSAGE_BYTES, PASSWORD_VARIABLE, AccessDenied, KafkaSettings, KafkaUnavailable
+from streams.offsets import Offsets
 
 CONNECT_TIMEOUT_S = 8.0
 _CREATE_TIMEOUT_S = 30.0
 _HOUR_MS = 3_600_000
 _DAY_MS = 24 * _HOUR_MS
+_CLUSTER_DEFAULT = -1
+# Confluent Cloud refuses segments of under 50 MiB or four hours.
+_SMALL_SEGMENTS: dict[str, object] = {"segment.bytes": 50 * 2**20, "segment.ms": 6 * _HOUR_MS}
 
 
 class _Topic(NamedTuple):
@@ -36,11 +41,10 @@ def require_topics(kafka: KafkaSettings) -> None:
     _check(kafka, _Cluster(kafka).topics())
 
 
-def partition_count(kafka: KafkaSettings, topic: str) -> int:
-    existing = _Cluster(kafka).topics()
-    if topic not in existing:
-        raise _missing(kafka, [topic])
-    return existing[topic]
+def shard_count(kafka: KafkaSettings) -> int:
+    """The partitions that the histories topic began with. If added ones counted, readers would lose their histories."""
+    offsets = Offsets(kafka, kafka.topics.histories)
+    return accepted.Accepted(kafka).first_value(f"shards {offsets.identity}", len(offsets.partitions))
 
 
 def _layout(kafka: KafkaSettings) -> dict[str, _Topic]:
@@ -54,8 +58,11 @@ def _layout(kafka: KafkaSettings) -> dict[str, _Topic]:
         names.rules: _Topic(1, {"cleanup.policy": "compact", "segment.ms": _DAY_MS}),
         names.dead_letters: _Topic(1, _kept_for(14)),
         names.journal: _Topic(1, _kept_for(kafka.retention_days) | {"max.message.bytes": MAX_MESSAGE_BYTES}),
-        names.histories: _Topic(kafka.partitions, _kept_for(365, "compact,delete")),
-        names.status: _Topic(1, _kept_for(1, "compact,delete") | {"segment.ms": _HOUR_MS, "segment.bytes": 2**20}),
+        names.histories: _Topic(
+            kafka.partitions, _kept_for(365, "compact,delete") | {"max.compaction.lag.ms": 7 * _DAY_MS}
+        ),
+        names.status: _Topic(1, _kept_for(1, "compact,delete") | _SMALL_SEGMENTS),
+        kafka.accepted_topic: _Topic(len(accepted.PARTITIONS), _SMALL_SEGMENTS | {"cleanup.policy": "compact"}),
     }
 
 
@@ -72,6 +79,10 @@ def _check(kafka: KafkaSettings, existing: dict[str, int]) -> None:
         raise UserError(
             f"The topic {kafka.topics.journal} has {count} partitions, but the journal keeps one order and needs "
             "exactly 1: create it again, or name another journal topic"
+        )
+    if (count := existing[kafka.accepted_topic]) < len(accepted.PARTITIONS):
+        raise UserError(
+            f"The topic {kafka.accepted_topic} needs {len(accepted.PARTITIONS)} partitions, and has {count}"
         )
 
 
@@ -103,22 +114,25 @@ class _Cluster:
             except KafkaException as error:
                 self._admin.poll(0)
                 self._raise_if_refused()
-                timeout_s = deadline_s - time.monotonic()
+                timeout_s = min(deadline_s - time.monotonic(), CONNECT_TIMEOUT_S / 3)  # the next may ask another broker
                 if timeout_s <= 0.1:
-                    raise UserError(
+                    raise KafkaUnavailable(
                         f"Cannot reach Kafka at {self._kafka.servers} over {self._kafka.security_protocol}: "
                         "check the address and the security protocol, and that the broker is running"
                     ) from error
 
     def create(self, topics: dict[str, _Topic]) -> None:
+        replicas = self._kafka.replication or _CLUSTER_DEFAULT
         requests = [
-            NewTopic(name, partitions, self._kafka.replication, config={key: str(config[key]) for key in config})
+            NewTopic(name, partitions, replicas, config={key: str(config[key]) for key in config})
             for name, (partitions, config) in topics.items()
         ]
         for name, outcome in self._admin.create_topics(requests, request_timeout=_CREATE_TIMEOUT_S).items():
             try:
                 outcome.result()
             except KafkaException as error:
+                if error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                    raise AccessDenied("Describe, or Create if it is missing,", f"topic {name}") from error
                 if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:  # another process was first
                     raise UserError(f"Kafka would not create the topic {name}: {error.args[0].str()}") from error
         # Brokers hear of a new topic a moment after the controller has agreed to it.

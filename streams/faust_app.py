@@ -1,4 +1,4 @@
-"""Faust, configured and run the same way for each agent."""
+"""Faust, configured and run so that it loses nothing."""
 
 import asyncio
 import ssl
@@ -9,8 +9,9 @@ from threading import Event as Flag
 from typing import Any
 
 import faust
+from aiokafka.errors import GroupAuthorizationFailedError, TopicAuthorizationFailedError
 
-from streams.kafka import MAX_MESSAGE_BYTES, SESSION_TIMEOUT_S, KafkaSettings
+from streams.kafka import MAX_MESSAGE_BYTES, SESSION_TIMEOUT_S, AccessDenied, KafkaSettings
 
 _STOP_WITHIN_S = 2.5
 
@@ -22,6 +23,7 @@ def make_app(kafka: KafkaSettings, role: str, folder: Path) -> faust.App:
         broker_credentials=_credentials(kafka),
         broker_session_timeout=SESSION_TIMEOUT_S,
         broker_heartbeat_interval=1,
+        broker_request_timeout=SESSION_TIMEOUT_S + 2,  # a broker that hangs is given up, and by default only after 90 s
         consumer_max_fetch_size=MAX_MESSAGE_BYTES,
         # A broker that is starting may not name a topic yet, which then goes to no one until the next look.
         consumer_metadata_max_age_ms=3000,
@@ -71,6 +73,17 @@ class AgentHost:
     async def run(
         self, stop: Flag, on_tick: Callable[[], Awaitable[None]], on_stop: Callable[[], Awaitable[None]]
     ) -> None:
+        try:
+            await self._tick_until(stop, on_tick)
+        except GroupAuthorizationFailedError as error:
+            raise AccessDenied("Read", f"group {self.app.conf.id}") from error
+        except TopicAuthorizationFailedError as error:
+            raise AccessDenied("Read", f"topic {error.args[0]}") from error
+        await on_stop()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.shield(self.app.stop()), _STOP_WITHIN_S)
+
+    async def _tick_until(self, stop: Flag, on_tick: Callable[[], Awaitable[None]]) -> None:
         starting = asyncio.ensure_future(self.app.start())
         while not stop.is_set():
             await asyncio.sleep(0.1)
@@ -79,6 +92,3 @@ class AgentHost:
                 await on_tick()
             if failure := self._failure or self.app.crash_reason:
                 raise failure
-        await on_stop()
-        with suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.shield(self.app.stop()), _STOP_WITHIN_S)

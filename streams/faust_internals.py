@@ -1,7 +1,7 @@
 """Everything that reaches into Faust's private parts. pyproject.toml pins the version that this was checked against."""
 
-from collections.abc import Awaitable, Callable, Mapping
-from itertools import islice
+import shutil
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from typing import Any, cast
 
 import faust
@@ -24,10 +24,6 @@ def settled_generation(app: faust.App) -> int | None:
     return None if app.rebalancing or not app.tables.actives_ready else app.consumer_generation_id
 
 
-def has_joined_before(app: faust.App) -> bool:
-    return bool(app.consumer_generation_id)
-
-
 def active_partitions(app: faust.App, topic: str) -> list[int]:
     return sorted(at.partition for at in app.assignor.assigned_actives() if at.topic == topic)
 
@@ -46,8 +42,20 @@ class TablePartition:
     def get(self, key: bytes) -> bytes | None:
         return cast(bytes | None, self._store._db_for_partition(self._number).get(key))
 
-    def scan(self, first_key: bytes, most: int) -> list[tuple[bytes, bytes]]:
-        return list(islice(self._store._db_for_partition(self._number).items(from_key=first_key), most))
+    def scan(self, first_key: bytes) -> Iterator[tuple[bytes, bytes]]:
+        yield from self._store._db_for_partition(self._number).items(from_key=first_key)
+
+    def delete(self, key: bytes) -> None:
+        self._store._db_for_partition(self._number).delete(key)
+
+    def compact(self) -> None:
+        self._store._db_for_partition(self._number).compact_range(None, None)
+
+    def remove(self) -> None:
+        """Only of a partition that is not assigned."""
+        if (database := self._store._dbs.pop(self._number, None)) is not None:
+            database.close()
+        shutil.rmtree(self._store.partition_path(self._number), ignore_errors=True)
 
     def write(self, values: Mapping[bytes, bytes | None], changelog_end: int) -> None:
         """For values that the changelog already holds, before `changelog_end`. Recovery then starts from there."""

@@ -4,7 +4,7 @@ import msgspec
 
 from ranking.timeline import Quality
 from ranking.trial_report import TrialReport
-from streams.status import StatusBoard
+from streams.board import StatusBoard
 from streams.traffic import TrafficFigures
 
 
@@ -26,6 +26,7 @@ class Figures(msgspec.Struct):
     dead_letters: int
     latest_dead_letters: list[Refusal]
     experiment: TrialReport
+    experiment_began_ms: int = 0
 
 
 def latest_figures(board: StatusBoard) -> Figures | None:

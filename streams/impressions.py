@@ -8,18 +8,21 @@ from messages.columns import InputSettings
 from messages.experiments import Impression
 from messages.parsing import Parser, Rejected, dead_letter
 from streams.kafka import KafkaSettings, Producer
-from streams.reading import KafkaUnavailable, Offsets, Partition, TopicReader
+from streams.offsets import Offsets, Partition
+from streams.reading import TopicReader
 
 _PATIENCE_S = 10.0
 
 
 class ImpressionFeed:
-    def __init__(self, kafka: KafkaSettings, inputs: InputSettings, positions: Mapping[Partition, int]) -> None:
+    def __init__(
+        self, kafka: KafkaSettings, inputs: InputSettings, positions: Mapping[Partition, int], from_ms: int
+    ) -> None:
         self._dead_letters = kafka.topics.dead_letters
         self._parser = Parser(inputs)
         self._producer = Producer(kafka)
         self._offsets = Offsets(kafka, kafka.topics.impressions)
-        self.positions = {at: max(start, positions.get(at, 0)) for at, start in self._offsets.starts().items()}
+        self.positions = {at: max(first, positions.get(at, 0)) for at, first in self._offsets.since(from_ms).items()}
         self._reader = TopicReader(kafka, self.positions)
         self._early: list[Any] = []
 
@@ -27,16 +30,11 @@ class ImpressionFeed:
         """Those that reached Kafka before that time. One that cannot be used becomes a dead letter."""
         if self._offsets.ends() == self.positions:
             return
-        limits = {at: max(offset, self.positions[at]) for at, offset in self._offsets.since(wall_ms).items()}
-        messages, self._early, heard_s = self._early, [], time.monotonic()
-        while True:
+        limits = {at: max(offset, self.positions.get(at, 0)) for at, offset in self._offsets.since(wall_ms).items()}
+        early, self._early = self._early, []
+        yield from self._parse(early, limits)
+        for messages in self._reader.read_until(limits, _PATIENCE_S):
             yield from self._parse(messages, limits)
-            if self._reader.has_reached(limits):
-                break
-            if messages := self._reader.read(0.1):
-                heard_s = time.monotonic()
-            elif time.monotonic() - heard_s > _PATIENCE_S:
-                raise KafkaUnavailable("Kafka does not deliver the impressions")
         self._producer.flush()
         self.positions = limits
 

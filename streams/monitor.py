@@ -9,21 +9,28 @@ from threading import Event as Flag
 from typing import NamedTuple
 
 from messages.columns import InputSettings
+from messages.deletions import RecentDeletions
 from messages.events import Forget, Pageview
 from messages.experiments import ExperimentSettings
+from messages.problems import Problem
 from messages.recommendations import Strategy
 from ranking.trial import Trial
 from serving.snapshots import Snapshot
+from streams.board import StatusBoard
+from streams.experiment_reports import ReportKeeper
+from streams.heartbeat import Heartbeat
 from streams.impressions import ImpressionFeed
 from streams.journal import JournalReader
-from streams.kafka import KafkaSettings
+from streams.kafka import KafkaSettings, KafkaUnavailable
+from streams.offsets import Offsets, Partition
 from streams.pulse import Pulse
-from streams.reading import KafkaUnavailable, Offsets, Partition, TopicReader, value_of
-from streams.status import Heartbeat, MonitorStatus, StatusBoard
+from streams.reading import TopicReader, value_of
+from streams.status import MonitorStatus
 from streams.tally import SERVED, Arrival, Tally
 
 _PAUSE_S = 0.25
 _SNAPSHOT_EVERY_S = 60.0
+_MISSING_REPORTED_FOR_MS = 600_000
 _LISTS_PER_ROUND = 20_000
 _BATCHES_PER_ROUND = 24
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000  # a round makes many tuples and no cycles
@@ -41,7 +48,8 @@ class _State:
     journal_offset: int = 0
     list_offsets: dict[Partition, int] = field(default_factory=dict)
     impression_offsets: dict[Partition, int] = field(default_factory=dict)
-    deletions: list[tuple[int, str]] = field(default_factory=list)  # journal offset and reader, until reached
+    deletions: list[tuple[int, Forget]] = field(default_factory=list)  # by journal offset, until reached
+    deleted: RecentDeletions = field(default_factory=RecentDeletions)
     read_until_ms: int = 0  # the arrival of the journal's last event that was read
 
 
@@ -53,19 +61,21 @@ class Monitor:
         self._snapshot = Snapshot(folder / "tally.pickle")
         self._state = state = self._snapshot.load() or _State(Tally(*options))
         self._tally: Tally = state.tally
-        self._tally.strategy = options.strategy
-        if self._tally.trial.experiment != options.experiment:
-            self._tally.trial = Trial(options.experiment)
+        self._tally.strategy, self._tally.lists_from_ms = options.strategy, options.lists_from_ms
+        self._reports = ReportKeeper(kafka, options.experiment)
+        if (self._tally.trial.experiment, self._tally.trial_began_ms) != (options.experiment, self._reports.began_ms):
+            self._tally.trial, self._tally.trial_began_ms = Trial(options.experiment), self._reports.began_ms
+        self._counted_until_ms = 0
         self._offsets = Offsets(kafka, kafka.topics.recommendations)
         self._journal = JournalReader(kafka, state.journal_offset, lazily=True)
         positions = {at: state.list_offsets.get(at, 0) for at in self._offsets.partitions}
         if any(positions[at] < start for at, start in self._offsets.starts().items()):
             positions, self._tally.lists_from_offset = self._offsets.ends(), self._journal.end()
         self._lists = TopicReader(kafka, positions, lazily=True)
-        self._impressions = ImpressionFeed(kafka, inputs, state.impression_offsets)
+        self._impressions = ImpressionFeed(kafka, inputs, state.impression_offsets, self._reports.began_ms)
         self._board = StatusBoard(kafka)
         self._pulse = Pulse(kafka, self._board)
-        self._status = MonitorStatus(0, 0, None, None, 0)
+        self._status = MonitorStatus()
 
     def run(self, stop: Flag) -> None:
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
@@ -94,14 +104,26 @@ class Monitor:
             offset, began_ms if offset >= journal_end else self._state.read_until_ms
         )
         for impression in self._impressions.until(reached.wall_ms):
-            self._tally.trial.show(impression)
+            if not self._state.deleted.covers(impression.user_id, impression.timestamp_ms):
+                self._tally.trial.show(impression)
+        self._counted_until_ms = reached.wall_ms
         self._forget_readers(reached.offset)
         self._tally.trial.end_visits(self._tally.now_ms)
         scores, missing = self._tally.timeline.overall(), self._tally.missing_lists
         self._status = MonitorStatus(
-            reached.offset, scores.questions, scores.recall[SERVED], scores.mrr[SERVED], missing
+            reached.offset,
+            scores.questions,
+            scores.recall[SERVED],
+            scores.mrr[SERVED],
+            missing,
+            problems=self._problems(began_ms),
         )
         return batches == _BATCHES_PER_ROUND or list_count == _LISTS_PER_ROUND
+
+    def _problems(self, wall_ms: int) -> list[Problem]:
+        missing = Problem("missing_lists", "Accepted pageviews have got no list: see the workers' logs")
+        is_missing = wall_ms - self._tally.last_missing_ms < _MISSING_REPORTED_FOR_MS
+        return list(filter(None, [missing if is_missing else None, self._snapshot.problem]))
 
     def _read_lists(self) -> tuple[int, int]:
         """Returns the journal offset before which no more lists will come, and how many were read."""
@@ -124,20 +146,22 @@ class Monitor:
         if found:
             self._tally.add_pageviews(*zip(*found, strict=True))
         self._state.deletions += [
-            (entry.offset, event.user_id) for entry in entries for event in entry.events if type(event) is Forget
+            (entry.offset, event) for entry in entries for event in entry.events if type(event) is Forget
         ]
-        if entries:
-            self._state.journal_offset = entries[-1].offset + 1
-            self._state.read_until_ms = entries[-1].message.timestamp()[1]
+        self._state.journal_offset = self._journal.offset
+        self._state.read_until_ms = max([self._state.read_until_ms, *(entry.written_ms for entry in entries)])
         return bool(entries)
 
     def _forget_readers(self, before_offset: int) -> None:
         """Only once the pageviews and impressions before the request are in, or they would bring the reader back."""
         deletions = self._state.deletions
         while deletions and deletions[0][0] < before_offset:
-            self._tally.forget(deletions.pop(0)[1])
+            _, request = deletions.pop(0)
+            self._tally.forget(request.user_id)
+            self._state.deleted.note([request])
 
     def _save(self) -> None:
-        self._state.list_offsets = self._lists.positions()
+        self._state.list_offsets = dict(self._lists.positions)
         self._state.impression_offsets = self._impressions.positions
         self._snapshot.save(self._state)
+        self._reports.keep(self._tally.trial.report(), self._counted_until_ms)

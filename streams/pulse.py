@@ -8,10 +8,12 @@ from typing import Any
 import msgspec
 import orjson
 
+from streams.board import FIGURES_KEY, StatusBoard
 from streams.figures import Figures, Refusal
 from streams.kafka import KafkaSettings, Producer
-from streams.reading import Offsets, TopicReader
-from streams.status import FIGURES_KEY, IntakeStatus, StatusBoard
+from streams.offsets import Offsets
+from streams.reading import TopicReader
+from streams.status import IntakeStatus
 from streams.tally import Tally
 
 _LOOK_EVERY_S = 0.5
@@ -72,6 +74,7 @@ class Pulse:
             self._dead_letters,
             list(self._refusals),
             tally.trial.report(),
+            tally.trial_began_ms,
         )
         self._producer.send(self._topic, msgspec.json.encode(figures), FIGURES_KEY, partition=0)
         self._producer.flush()

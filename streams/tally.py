@@ -62,9 +62,10 @@ class Tally:
         self.lists_from_offset = 0  # the lists for earlier journal entries have expired, so they are not misses
         self.timeline = Timeline((SERVED, POPULAR), _DAYS_KEPT)
         self.traffic = Traffic()
-        self.trial = Trial(experiment)
+        self.trial, self.trial_began_ms = Trial(experiment), 0
+        self.last_missing_ms = 0  # when the last pageview arrived that got no list
         self.now_ms = self.missing_lists = self.sampled_lists = self.sampled_fallbacks = 0
-        self._lists_from_ms = lists_from_ms
+        self.lists_from_ms = lists_from_ms
         self._baseline = PopularBaseline()
         self._questions: OpenQuestions[_Guess] = OpenQuestions()
         self._keys = _Keys()
@@ -97,7 +98,7 @@ class Tally:
         while waiting:
             offset, arrived_ms, view, first_read, now_ms, article, baseline = waiting[0]
             guess = None
-            if view.timestamp_ms >= self._lists_from_ms and offset >= self.lists_from_offset:
+            if view.timestamp_ms >= self.lists_from_ms and offset >= self.lists_from_offset:
                 if sent := take(recommendation_id(view), None):
                     guess = sent[0], baseline
                     claimed.append((*sent, arrived_ms))
@@ -108,8 +109,10 @@ class Tally:
                 else:
                     guess = _NO_LIST, baseline
                     self.missing_lists += first_read  # a repeat may have shared the list of its first copy
+                    self.last_missing_ms = arrived_ms if first_read else self.last_missing_ms
             waiting.popleft()
-            follow(view, now_ms)
+            if arrived_ms >= self.trial_began_ms:
+                follow(view, now_ms)
             self.now_ms = now_ms
             if earlier := advance(view, first_read, guess):
                 answers.append((earlier, article, now_ms))

@@ -1,16 +1,15 @@
 """Real servers, started once for the whole test run."""
 
-import uuid
 from collections.abc import Iterator
 
 import pytest
 
-from messages.topics import Topics
 from nextread.local.broker import start_broker, wait_for_broker
 from nextread.local.children import Supervisor
 from nextread.local.milvus import start_milvus, wait_for_milvus
 from streams.admin import ensure_topics
 from streams.kafka import KafkaSettings
+from tests.site import own_topics
 
 
 @pytest.fixture(scope="session")
@@ -33,10 +32,7 @@ def milvus_uri(tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
 
 @pytest.fixture
 def kafka_without_topics(broker: str) -> KafkaSettings:
-    """A group and topic names that no other test uses."""
-    prefix = uuid.uuid4().hex[:8]
-    topics = Topics(**{field: f"{prefix}-{field.replace('_', '-')}" for field in Topics.__struct_fields__})
-    return KafkaSettings(servers=broker, group=prefix, partitions=4, topics=topics)
+    return own_topics(broker)
 
 
 @pytest.fixture

@@ -9,13 +9,18 @@ import time
 from contextlib import suppress
 
 import msgspec
+import numpy as np
 import psutil
 
 from messages.errors import UserError
+from messages.events import Pageview
 from nextread.local.folder import DataFolder
+from ranking.candidates import Quotas
+from ranking.histories import Reader
+from serving.snapshots import Snapshot
+from streams.board import StatusBoard
 from streams.kafka import KafkaSettings
-from streams.reading import KafkaUnavailable, read_to_end
-from streams.status import StatusBoard
+from streams.reading import read_to_end
 
 NEXTREAD = [sys.executable, "-P", "-m", "nextread"]
 
@@ -30,7 +35,7 @@ def eventually(condition, what, timeout_s=300):
     """The limit only ends a test that would otherwise hang."""
     deadline_s = time.monotonic() + timeout_s
     while True:
-        with suppress(UserError, KafkaUnavailable):
+        with suppress(UserError):
             if result := condition():
                 return result
         assert time.monotonic() < deadline_s, f"gave up waiting for {what}"
@@ -113,3 +118,17 @@ def is_alive(process):
     with suppress(psutil.NoSuchProcess):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False
+
+
+def read_counts(folder):
+    """For each worker that has stopped there: how many readers it has counted of each article that may be shown."""
+    found = []
+    for path in folder.glob("state/*/worker-*/signals.pickle"):
+        engine = Snapshot(path).load()[0]
+        probe, size = Pageview("someone new", "no such article", engine.clock.now_ms), len(engine.catalogue)
+        candidates = engine.revisit([probe], lambda _: Reader(), Quotas(size, newest=size, distinct_stories=False))
+        counts = np.exp(candidates.feature("reads_ever")[0]).round().astype(int)
+        pairs = zip(candidates.articles[0], counts, strict=True)
+        found.append({engine.catalogue.ids[row]: count for row, count in pairs if row and count})
+    assert found
+    return found

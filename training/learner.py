@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from messages.events import Event, Forget, ModelLive
+from messages.problems import Problem
 from messages.recommendations import Strategy
 from ranking.engine import Engine
 from ranking.histories import Reader, RecentReaders
@@ -42,6 +43,7 @@ class Experience:
     schedule: Schedule = field(default_factory=Schedule)
     sample: ReaderSample = field(default_factory=ReaderSample)
     trained_at: int = 0
+    late_at_training: int = 0
 
     def forget(self, user_ids: Sequence[str]) -> None:
         if user_ids:
@@ -63,6 +65,7 @@ class Learner:
         self.experience = experience or Experience(Examples(settings, quotas_for(strategy).width))
         self.experience.engine.model_version = None
         self.runs = 0
+        self.problem: Problem | None = None  # of the last run
         scorer = LocalScorer(models.path)
         index = OnDemandIndex(scorer, settings.text, self.experience.library)
         self.recommender = Recommender(self.experience.engine, Services(models, scorer, index), strategy, patient=True)
@@ -70,8 +73,10 @@ class Learner:
         self._models = models
         self._survive_failures = survive_failures
         self._embedder = index.embedder
-        self._retraining = Retraining(settings, models, on_step, logs)
-        self._upcoming = models.newest()
+        self._retraining = Retraining(settings, models, on_step, logs, may_omit_text=survive_failures)
+        newest = models.newest()
+        # The library holds the texts as the settings say, which another version could not read.
+        self._upcoming = newest if newest and newest.text == settings.text else None
 
     @property
     def pageviews(self) -> int:
@@ -104,20 +109,27 @@ class Learner:
     def train(self) -> Manifest | None:
         experience, engine = self.experience, self.experience.engine
         new_pageviews, experience.trained_at = engine.pageview_count - experience.trained_at, engine.pageview_count
+        late, experience.late_at_training = (
+            engine.past.pageview_count - experience.late_at_training,
+            engine.past.pageview_count,
+        )
+        now_ms = (engine.past if late > new_pageviews / 2 else engine.live).clock.now_ms
         live = self._models.newest()
-        if not new_pageviews or (live and engine.clock.now_ms <= live.trained_through_ms):
+        if not new_pageviews or (live and now_ms <= live.trained_through_ms):
             return None  # an earlier process has already trained on these events
         self._use_upcoming_version()
         new_pageviews //= experience.sample.one_in
         gathered = engine.catalogue, experience.library, experience.reads, experience.examples
-        data = TrainingData(*gathered, engine.clock.now_ms, engine.pageview_count, new_pageviews)
+        data = TrainingData(*gathered, now_ms, engine.pageview_count, new_pageviews)
         self.runs += 1
         try:
-            self._upcoming = self._retraining.run(data)
-        except Exception:
+            self._upcoming, self.problem = self._retraining.run(data), self._retraining.problem
+        except Exception as error:
             if not self._survive_failures:
                 raise
             log.exception("Training failed; the live version stays")
+            cause = " ".join(str(error).split())[:300] or type(error).__name__
+            self.problem = Problem("training_failed", f"The last training run failed: {cause}")
         return self._upcoming
 
     def _find_in_sample(self, user_id: str) -> Reader | None:

@@ -12,7 +12,7 @@ from ranking.candidates import FEATURES
 from ranking.context import CONTEXT
 from ranking.strategies import TEXT_FEATURES
 from serving.index import MARS_CANDIDATE, MARS_HISTORY, SEQUENCE, SPACES
-from serving.versions import EXTRAS
+from serving.versions import CHECKPOINT
 from training.examples import INPUT_STEPS
 from training.export import Signature, write_saved_model
 from training.fitting import Fitter, distribution, optimiser
@@ -20,8 +20,6 @@ from training.mars import Mars, attend
 from training.ranker import Ranker
 from training.sequence import SequenceModel
 from training.settings import TrainingSettings
-
-_CHECKPOINT = Path(EXTRAS, "checkpoint.npz")
 
 
 class Networks:
@@ -49,11 +47,11 @@ class Networks:
     def save(self, folder: Path) -> None:
         """A SavedModel to serve, and beside it all that training needs to go on."""
         write_saved_model(folder, self._signatures(), [w for layer in self._layers.values() for w in layer.weights])
-        np.savez(folder / _CHECKPOINT, allow_pickle=False, **self._state())
+        np.savez(folder / CHECKPOINT, allow_pickle=False, **self._state())
 
     def restore(self, folder: Path | None) -> None:
         """From a saved version. A network that it lacks, or holds in other sizes, starts afresh."""
-        saved = dict(np.load(folder / _CHECKPOINT)) if folder else {}
+        saved = dict(np.load(folder / CHECKPOINT)) if folder else {}
         for name, variables in self._variables().items():
             keys = [f"{name}/{number}" for number in range(len(variables))]
             fits = all(key in saved and saved[key].shape == self._initial[key].shape for key in keys)

@@ -11,12 +11,15 @@ import numpy as np
 import tensorflow as tf
 from numpy.random import Generator
 
+from messages.errors import UserError
+from messages.problems import Problem
 from ranking.affinity import AFFINITIES
 from ranking.arrays import Doubles, Longs, Rows
 from ranking.candidates import FEATURES, LIST_LENGTH
 from ranking.catalogue import Catalogue
 from ranking.metrics import MISS, gains
 from serving.embedder import Library
+from serving.sentences import download
 from serving.texts import ArticleText, sentence_encoder
 from serving.versions import FORMAT_VERSION, INPUTS, Manifest, ModelFolder
 from training.corpus import Corpus
@@ -45,7 +48,11 @@ class TrainingData(NamedTuple):
 
 
 class Retraining:
-    def __init__(self, settings: TrainingSettings, models: ModelFolder, on_step: OnStep, logs: Path | None) -> None:
+    def __init__(
+        self, settings: TrainingSettings, models: ModelFolder, on_step: OnStep, logs: Path | None, may_omit_text: bool
+    ) -> None:
+        self.problem: Problem | None = None  # of the last run
+        self._may_omit_text = may_omit_text
         self._settings = settings
         self._models = models
         self._on_step = on_step
@@ -59,10 +66,12 @@ class Retraining:
         held = min(len(slots) // 10, _MOST_HELD_OUT, data.new_pageviews // 10)
         learning, holdout = slots[: len(slots) - held], data.examples.records[slots[len(slots) - held :]]
         reads, corpus = self._text_data(data, int(holdout["number"][0]) if held else data.pageviews)
+        live, self.problem = self._models.newest(), None
+        if corpus is not None and not self._has_encoder(live):
+            corpus = None
         if corpus is None and len(learning) < _FEWEST_EXAMPLES:
             return None
 
-        live = self._models.newest()
         networks = self._restored(live, corpus is not None or bool(live and live.dimensions))
         for_text, for_ranker = np.random.default_rng([self._settings.seed, data.pageviews]).spawn(2)
         figures = side_by_side(
@@ -84,6 +93,17 @@ class Retraining:
             log.info("The live version stays: MRR %.3f against the new one's %.3f", served.mean(), new.mean())
             return None
         return self._publish(networks, data.now_ms, ranks, figures)
+
+    def _has_encoder(self, live: Manifest | None) -> bool:
+        """A ranker without text is better than no model, but it must not replace the text models that there are."""
+        try:
+            download(self._settings.text.encoder)
+        except UserError as error:
+            if not self._may_omit_text or (live and live.dimensions):
+                raise
+            self.problem = Problem("encoder_unavailable", f"The ranker trains without text. {error}")
+            log.warning("%s", self.problem.cause)
+        return self.problem is None
 
     def _text_data(self, data: TrainingData, before: int) -> tuple[Reads, Corpus | None]:
         settings = self._settings

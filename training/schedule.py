@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
+import numpy as np
+
 from messages.events import Event, Pageview
-from ranking.clock import HOUR_MS
+from ranking.clock import HOUR_MS, Clock
 from training.settings import TrainingSettings
 
 _Event = TypeVar("_Event", bound=Event)
@@ -12,26 +14,26 @@ _FEWEST_NEW_PAGEVIEWS = 100
 
 
 class Schedule:
-    """Each time that the data have doubled, and at the latest after the set number of hours."""
+    """Each time that the data have doubled, and at the latest after the set number of hours of event time."""
 
     def __init__(self) -> None:
+        self._clock = Clock()
         self._pageviews = 0
         self._trained_at = 0
-        self._trained_ms: int | None = None
+        self._trained_ms = 0
 
     def cut(self, events: Sequence[_Event], settings: TrainingSettings) -> Iterator[tuple[Sequence[_Event], bool]]:
         """The events in pieces, each with whether a training run follows it."""
         start, every_ms = 0, settings.every_hours * HOUR_MS
-        for i, event in enumerate(events):
-            if not isinstance(event, Pageview):
-                continue
+        views = {i: event for i, event in enumerate(events) if isinstance(event, Pageview)}
+        times_ms, _ = self._clock.advance(list(views.values()), np.ones(len(views), np.bool_))
+        for i, now_ms in zip(views, times_ms.tolist(), strict=True):
             self._pageviews += 1
-            if self._trained_ms is None:
-                self._trained_ms = event.timestamp_ms
+            self._trained_ms = self._trained_ms or now_ms
             new = self._pageviews - self._trained_at
             doubled = new >= max(self._trained_at, settings.first_after_pageviews)
-            if doubled or (new >= _FEWEST_NEW_PAGEVIEWS and abs(event.timestamp_ms - self._trained_ms) >= every_ms):
-                self._trained_at, self._trained_ms = self._pageviews, event.timestamp_ms
+            if doubled or (new >= _FEWEST_NEW_PAGEVIEWS and now_ms - self._trained_ms >= every_ms):
+                self._trained_at, self._trained_ms = self._pageviews, max(now_ms, self._trained_ms)
                 yield events[start : i + 1], True
                 start = i + 1
         if start < len(events):

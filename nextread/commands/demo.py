@@ -29,14 +29,14 @@ def demo(
 
     out = console if as_json else results
     settings = Settings(http=with_options(HttpSettings(), host=http_host, port=http_port))
-    newsroom = generate(seed)
+    newsroom = generate(seed).ending_at(time.time_ns() // 1_000_000)
     events = newsroom.events()
     out.print(
         f"All data here are generated: {len(newsroom.articles):,} articles and {len(newsroom.pageviews):,} pageviews."
     )
     download(settings.training.text.encoder)
     console.print("Starting Kafka, Milvus and the workers")
-    with scratch_service(settings, ServiceSettings(), with_web=True) as service:
+    with scratch_service(settings, ServiceSettings(), is_live=True) as service:
         console.print(f"The dashboard and the API are at {service.http}")
         showcase = Showcase(service.settings.kafka, newsroom)
         with progress_bars() as bars:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from messages.errors import UserError
+from messages.times import format_time
 from nextread.commands.log_options import JsonOption, print_json
 from nextread.commands.results import print_table, results
 from nextread.commands.service_options import DataDirOption, KafkaOption, kafka_settings
@@ -20,8 +21,9 @@ _SHOWN_AS = {"click_rate": (100, ".2f"), "bounce_rate": (100, ".1f"), "seconds_a
 def experiments(data_dir: DataDirOption = None, kafka: KafkaOption = None, as_json: JsonOption = False) -> None:
     """Report the A/B test: click rate, bounce rate and time after the click, by group and portal."""
     from streams.admin import require_topics
+    from streams.board import StatusBoard
+    from streams.experiment_reports import earlier_reports
     from streams.figures import latest_figures
-    from streams.status import StatusBoard
 
     cluster = kafka_settings(data_dir, kafka)
     require_topics(cluster)
@@ -31,10 +33,14 @@ def experiments(data_dir: DataDirOption = None, kafka: KafkaOption = None, as_js
     board.close()
     if not figures:
         raise UserError("The monitor has not reported in the last seconds: is it running?")
+    earlier = earlier_reports(cluster, figures.experiment_began_ms)
     if as_json:
-        print_json(msgspec.to_builtins(figures.experiment))
-    else:
-        _print_report(figures.experiment)
+        print_json(msgspec.structs.asdict(figures.experiment) | {"earlier": earlier})
+        return
+    _print_report(figures.experiment)
+    for kept in earlier:
+        results.print(f"\nUntil {format_time(kept.ended_ms)}:")
+        _print_report(kept.report)
 
 
 def _print_report(report: "TrialReport") -> None:

@@ -9,6 +9,7 @@ from messages.times import format_time
 from nextread.commands.log_options import JsonOption, print_json
 from nextread.commands.results import print_table
 from nextread.commands.service_options import DataDirOption, ModelDirOption, model_folder
+from nextread.terminal import console
 
 
 def models(
@@ -28,15 +29,17 @@ def models(
     if (pin is not None) + rollback + unpin > 1:
         raise UserError("Give only one of --pin, --rollback and --unpin")
     if rollback:
-        current = folder.wanted()
-        pin = max((version for version in folder.versions() if current and version < current.version), default=None)
+        current, whole = folder.wanted(), [manifest.version for manifest in folder.manifests()]
+        pin = max((version for version in whole if current and version < current.version), default=None)
         if pin is None:
             raise UserError("There is no earlier version to go back to")
     if pin is not None or unpin:
         folder.pin(pin)
 
     chosen, pinned = (wanted := folder.wanted()) and wanted.version, folder.pinned()
-    manifests = [folder.manifest(version) for version in folder.versions()]
+    manifests = list(folder.manifests())[::-1]
+    for problem in folder.problems():
+        console.print(problem.cause, soft_wrap=True)
     if as_json:
         shown = ("version", "trained_through_ms", "ranks", "holdout_mrr", "previous_mrr")
         versions = [{name: getattr(manifest, name) for name in shown} for manifest in manifests]

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from msgspec.structs import replace
@@ -29,7 +29,7 @@ RoleOption = Annotated[
 ]
 ListsFromOption = Annotated[
     str | None,
-    typer.Option(metavar="TIME", help="Earlier pageviews warm and train, and send no list. Takes `now` too."),
+    typer.Option(metavar="TIME", help="Earlier pageviews warm and train, and send no list. `now` is its first use."),
 ]
 
 
@@ -64,16 +64,15 @@ def run(
         http=with_options(settings.http, host=http_host, port=http_port),
         kafka=replace(settings.kafka, servers=kafka or settings.kafka.servers),
     )
-    if lists_from == "now":
-        lists_from_ms = time.time_ns() // 1_000_000
-    else:
+    lists_from_ms: int | Literal["now"] = "now"
+    if lists_from != "now":
         lists_from_ms = parse_time(lists_from, settings.input.timezone) if lists_from else 0
     launch = Launch([name for name in ROLES if name in (role or ROLES)], kafka_port, milvus_port, lists_from_ms)
 
     with suppress(KeyboardInterrupt), running_service(data_dir, settings, launch) as service:
         console.print(f"Starting. Kafka is at {service.settings.kafka.servers}; logs are in {service.folder.logs}")
         if not role:
-            service.wait_until(service.is_ready, pause_s=0.2)
+            service.wait_until_ready()
         console.print(f"Running{f' at {service.http}' if service.http else ''}. Ctrl-C stops it.")
         if as_json:
             print_json(

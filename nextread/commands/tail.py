@@ -20,7 +20,8 @@ def tail(
 ) -> None:
     """Print the recommendations topic, one JSON message a line."""
     from streams.admin import require_topics
-    from streams.reading import Offsets, TopicReader, value_of
+    from streams.offsets import Offsets
+    from streams.reading import TopicReader, value_of
 
     cluster = kafka_settings(data_dir, kafka)
     require_topics(cluster)

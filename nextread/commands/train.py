@@ -53,7 +53,7 @@ def train(
             print_counts(log.counts)
             extra["log"] = log.counts
         elif data_dir or kafka or settings.kafka.servers:
-            manifest = _train(_journal(kafka_settings(data_dir, kafka), inputs), None, None, settings, folder)
+            manifest = _train(_journal(kafka_settings(data_dir, kafka)), None, None, settings, folder)
         else:
             raise UserError("Give --pageviews and --articles, or the --data-dir or --kafka of a service")
     if as_json:
@@ -64,16 +64,16 @@ def train(
         results.print(f"The newest version is {manifest.version}, in {folder}", soft_wrap=True)
 
 
-def _journal(kafka: KafkaSettings, inputs: InputSettings) -> Iterator[Sequence[Event]]:
-    from messages.parsing import Parser
+def _journal(kafka: KafkaSettings) -> Iterator[Sequence[Event]]:
+    from streams.accepted import Accepted
     from streams.admin import require_topics
-    from streams.journal import JournalReader, without_readers
+    from streams.journal import JournalReader
 
     require_topics(kafka)
     with closing(JournalReader(kafka, 0)) as journal:
-        yield from journal.expired_articles(0, Parser(inputs))
-        deleted = journal.deleted_readers(Parser(inputs))
-        yield from (without_readers(events, deleted) for events in journal.read_to_end())
+        yield from journal.expired_edits()
+        deletions = Accepted(kafka).deletions()
+        yield from (deletions.sifted(entry.events) for entry in journal.read_to_end())
 
 
 def _train(

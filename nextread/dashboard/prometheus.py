@@ -7,6 +7,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from messages.problems import PROBLEM_KINDS, Problem
 from nextread.dashboard.stats import Stats
 from ranking.timeline import Quality
 from ranking.trial_report import TrialReport
@@ -15,34 +16,53 @@ from streams.traffic import LATENCY_BOUNDS_MS, TrafficFigures
 
 
 def exposition(stats: Stats) -> bytes:
-    return generate_latest(_StatsCollector(stats))
+    metrics = [*_health(stats.service.ready, stats.service.problems), *_service(stats)]
+    if (figures := stats.figures) and stats.running["monitor"]:
+        metrics += [*_monitor(stats, figures), *_quality(figures.quality), _latency(figures.traffic)]
+        metrics += _experiment(figures.experiment)
+    return generate_latest(_Metrics(metrics))
 
 
-class _StatsCollector(Collector):
-    def __init__(self, stats: Stats) -> None:
-        self._stats = stats
+def exposition_without_kafka(likely_cause: Problem | None) -> bytes:
+    problems = filter(None, [Problem("kafka_unavailable", ""), likely_cause])
+    return generate_latest(_Metrics(list(_health(False, list(problems)))))
 
-    def collect(self) -> Iterator[Metric]:
-        yield from _service(self._stats)
-        if (figures := self._stats.figures) and self._stats.running["monitor"]:
-            yield from _monitor(self._stats, figures)
-            yield from _quality(figures.quality)
-            yield _latency(figures.traffic)
-            yield from _experiment(figures.experiment)
+
+class _Metrics(Collector):
+    def __init__(self, metrics: list[Metric]) -> None:
+        self._metrics = metrics
+
+    def collect(self) -> list[Metric]:
+        return self._metrics
+
+
+def _health(ready: bool, problems: list[Problem]) -> Iterator[Metric]:
+    yield _gauge("ready", "1 while the intake runs and every shard has a worker.", ready)
+    kinds = {problem.kind for problem in problems}
+    yield _by("kind", "problem", "1 while `status` names such a problem.", {k: k in kinds for k in PROBLEM_KINDS})
 
 
 def _service(stats: Stats) -> Iterator[Metric]:
     service = stats.service
-    yield _gauge("ready", "1 while the intake runs and every shard has a worker.", service.ready)
     yield _gauge("workers", "Workers that own shards.", service.workers)
     yield _by("role", "role_up", "1 while the role reports.", dict(stats.running))
     yield _gauge("lag_events", "Articles and pageviews not yet handled.", service.lag)
-    yield _gauge("model_version", "The version that every worker has; 0 before the first.", service.model_version or 0)
+    yield _gauge("trainer_lag_events", "Articles and pageviews that the trainer has not taken in.", service.trainer_lag)
+    yield _gauge(
+        "model_version", "The version that every worker has; 0 while one has none.", service.model_version or 0
+    )
+    yield _gauge("announced_model_version", "The version that they should have.", stats.announced_version)
     yield _gauge("embedder_backlog_articles", "Articles that wait for their vectors.", stats.embedder_backlog)
+    yield _counter("empty_lists", "Pageviews that got a list without items.", service.empty_lists)
+    refused = CounterMetricFamily("nextread_refused_writes", "Writes over HTTP that were not valid.", labels=["reason"])
+    for reason, count in service.refused.items():
+        refused.add_metric([reason], count)
+    yield refused
 
 
 def _monitor(stats: Stats, figures: Figures) -> Iterator[Metric]:
-    live = next((model for model in stats.models if model.version == stats.service.model_version), None)
+    version = stats.service.model_version or stats.announced_version
+    live = next((model for model in stats.models if model.version == version), None)
     age_s = (figures.event_ms - live.trained_through_ms) / 1000 if live and figures.event_ms else None
     yield _gauge("model_age_seconds", "Event time since the last pageview that the live model learned from.", age_s)
     yield _counter("lists", "Lists on the recommendations topic.", sum(figures.traffic.latency_counts))

@@ -2,15 +2,15 @@
 
 import threading
 import time
-from contextlib import suppress
 
 import msgspec
 
 from messages.errors import UserError
 from serving.versions import ModelFolder
+from streams.board import BACKGROUND_ROLES, StatusBoard, Summary
 from streams.figures import Figures, latest_figures
 from streams.kafka import KafkaSettings
-from streams.status import EmbedderStatus, MonitorStatus, StatusBoard, Summary, TrainerStatus
+from streams.status import EmbedderStatus, MonitorStatus
 
 _TIMEOUT_S = 5
 _REUSED_FOR_S = 0.5
@@ -28,6 +28,7 @@ class ModelVersion(msgspec.Struct):
 class Stats(msgspec.Struct):
     service: Summary
     running: dict[str, bool]
+    announced_version: int | None
     embedder_backlog: int | None
     missing_lists: int | None
     models: list[ModelVersion]
@@ -36,20 +37,19 @@ class Stats(msgspec.Struct):
 
 def model_versions(models: ModelFolder) -> list[ModelVersion]:
     """Newest first."""
-    versions, pinned = [], models.pinned()
-    for version in reversed(models.versions()):
-        with suppress(UserError):  # the trainer may have just pruned it
-            made = models.manifest(version)
-            facts = made.trained_through_ms, made.holdout_mrr, made.previous_mrr, made.ranks
-            versions.append(ModelVersion(version, *facts, pinned=version == pinned))
-    return versions
+    pinned = models.pinned()
+    return [
+        ModelVersion(m.version, m.trained_through_ms, m.holdout_mrr, m.previous_mrr, m.ranks, m.version == pinned)
+        for m in models.manifests()
+    ]
 
 
 def read_stats(board: StatusBoard, models: ModelFolder) -> Stats:
     summary, embedder, monitor = board.summary(), board.one(EmbedderStatus), board.one(MonitorStatus)
     return Stats(
         summary,
-        {"embedder": bool(embedder), "trainer": bool(board.one(TrainerStatus)), "monitor": bool(monitor)},
+        {role: bool(board.one(kind)) for role, kind in BACKGROUND_ROLES.items()},
+        embedder.announced if embedder else None,
         embedder.pending if embedder else None,
         monitor.missing_lists if monitor else None,
         model_versions(models),

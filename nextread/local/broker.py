@@ -41,6 +41,7 @@ _SETTINGS = {
     "message.max.bytes": 4 * 2**20,
     "offsets.topic.num.partitions": 1,
     "offsets.topic.replication.factor": 1,
+    "transaction.state.log.num.partitions": 1,
     "transaction.state.log.replication.factor": 1,
     "transaction.state.log.min.isr": 1,
     "share.coordinator.state.topic.replication.factor": 1,
@@ -62,7 +63,11 @@ _SETTINGS = {
 
 
 def start_broker(
-    supervisor: Supervisor, folder: Path, port: int | None = None, overrides: Mapping[str, object] | None = None
+    supervisor: Supervisor,
+    folder: Path,
+    port: int | None = None,
+    overrides: Mapping[str, object] | None = None,
+    cluster_id: str = "",
 ) -> str:
     """Returns host:port without waiting for the broker. `overrides` are Kafka's own broker settings."""
     address = f"{LOOPBACK}:{free_port(port, 'Kafka')}"
@@ -80,7 +85,7 @@ def start_broker(
     }
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / "data").exists():
-        _format(java, folder, settings)
+        _format(java, folder, settings, cluster_id or uuid.uuid4().hex)
     _write_settings(folder, settings, data="data")
     supervisor.start(NAME, [*java, "kafka.Kafka", "server.properties"], cwd=folder)
     return address
@@ -101,11 +106,11 @@ def wait_for_broker(supervisor: Supervisor, address: str) -> None:
     supervisor.wait_until(is_ready, NAME)
 
 
-def _format(java: list[str], folder: Path, settings: Mapping[str, object]) -> None:
+def _format(java: list[str], folder: Path, settings: Mapping[str, object], cluster_id: str) -> None:
     """Formats a draft and renames it, so that an interruption leaves nothing half formatted."""
     shutil.rmtree(folder / "draft", ignore_errors=True)
     _write_settings(folder, settings, data="draft")
-    tool = ["kafka.tools.StorageTool", "format", "--config", "server.properties", "--cluster-id", uuid.uuid4().hex]
+    tool = ["kafka.tools.StorageTool", "format", "--config", "server.properties", "--cluster-id", cluster_id]
     result = subprocess.run([*java, *tool], cwd=folder, capture_output=True, text=True, errors="replace")
     if result.returncode:
         raise UserError(f"Could not set up Kafka in {folder}: {last_complaint(result.stdout + result.stderr)}")

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -14,6 +15,8 @@ from pathlib import Path
 from typing import Self
 
 from messages.errors import UserError
+from messages.problems import Problem
+from serving.disk import disk_problem
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +24,8 @@ MAX_LOG_BYTES = 8 * 2**20
 _GRACE_S = 5
 _SETTLED_AFTER_S = 20
 _MAX_FAILED_STARTS = 4
+_LONGEST_PAUSE_S = 15
+_LOG_PREFIX = re.compile(r"^[\d :,-]+ ERROR [\w.]+: ")
 
 
 def python_argv(module: str, *arguments: object) -> list[str]:
@@ -31,7 +36,7 @@ def python_argv(module: str, *arguments: object) -> list[str]:
 def last_complaint(output: str) -> str:
     """The last line that is not part of a stack trace."""
     lines = [line for line in output.splitlines() if line and not line[0].isspace()]
-    return lines[-1][:300] if lines else "no output"
+    return _LOG_PREFIX.sub("", lines[-1])[:300] if lines else "no output"
 
 
 @dataclass
@@ -39,14 +44,18 @@ class _Child:
     launch: Callable[[], subprocess.Popen[bytes]]
     process: subprocess.Popen[bytes]
     started_s: float
+    is_essential: bool
     failed_starts: int = 0
+    complaint: str = ""
+    restart_at_s: float | None = None
 
 
 class Supervisor:
     """A context manager. Each child has a process group of its own, so Ctrl-C reaches only the parent."""
 
     def __init__(self, logs: Path, forgiving: bool = True) -> None:
-        """A forgiving one gives up only on a child that keeps dying right after its start."""
+        """A forgiving one gives up only on an essential child that keeps dying right after its start."""
+        self._may_give_up = True
         self._forgiving = forgiving
         self._logs = logs
         self._children: dict[str, _Child] = {}
@@ -65,7 +74,12 @@ class Supervisor:
             self._reaper.communicate()  # after a second Ctrl-C it kills whatever is left
 
     def start(
-        self, name: str, argv: Sequence[str | Path], env: Mapping[str, str] | None = None, cwd: Path | None = None
+        self,
+        name: str,
+        argv: Sequence[str | Path],
+        env: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
+        is_essential: bool = True,
     ) -> None:
         """`env` is added to the parent's environment."""
         if name in self._children:
@@ -84,15 +98,15 @@ class Supervisor:
                     process_group=0,  # not a session: Linux shares time evenly among those, whatever their niceness
                 )
 
-        self._children[name] = _Child(launch, launch(), time.monotonic())
+        self._children[name] = _Child(launch, launch(), time.monotonic(), is_essential)
         self._tell_reaper()
 
     def stop(self, name: str) -> None:
-        process = self._children[name].process
-        process.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(_GRACE_S)
-        _kill_group(process)
+        if (child := self._children[name]).restart_at_s is None:
+            child.process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                child.process.wait(_GRACE_S)
+            _kill_group(child.process)
         del self._children[name]
         self._tell_reaper()
 
@@ -112,8 +126,24 @@ class Supervisor:
         """Restarts the children that have died. Does not block: call it every second or so."""
         for name, child in self._children.items():
             self._trim_log(name)
-            if child.process.poll() is not None:
-                self._restart(name, child)
+            if child.restart_at_s is None and child.process.poll() is not None:
+                self._note_end(name, child)
+            if child.restart_at_s is not None and time.monotonic() >= child.restart_at_s:
+                self._restart(child)
+
+    def never_give_up(self) -> None:
+        """Once the service has run, what stops a child is more likely an outage than a mistake in the settings."""
+        self._may_give_up = not self._forgiving
+
+    def is_failing(self, name: str) -> bool:
+        child = self._children[name]
+        is_settled = child.restart_at_s is None and time.monotonic() - child.started_s > _SETTLED_AFTER_S
+        return bool(child.complaint) and not is_settled
+
+    def problems(self) -> list[Problem]:
+        failing = [(name, child) for name, child in self._children.items() if self.is_failing(name)]
+        found = [Problem("role_failing", f"{name} has failed: {child.complaint}") for name, child in failing]
+        return list(filter(None, [disk_problem(self._logs.parent), *found]))
 
     def wait_until(self, is_ready: Callable[[], bool], name: str, timeout_s: float = 180) -> None:
         """Watches all children until the child `name` is ready."""
@@ -124,33 +154,47 @@ class Supervisor:
                 raise UserError(f"{name} was not ready after {timeout_s:.0f} s: see {self.log_file(name)}")
             time.sleep(0.05)
 
-    def _restart(self, name: str, child: _Child) -> None:
+    def _note_end(self, name: str, child: _Child) -> None:
         _kill_group(child.process)
-        if not self._forgiving:
-            child.failed_starts += 1
-        elif time.monotonic() - child.started_s > _SETTLED_AFTER_S:
+        was_killed = child.process.returncode == -signal.SIGKILL  # which says nothing of whether it can start
+        if self._forgiving and time.monotonic() - child.started_s > _SETTLED_AFTER_S:
             child.failed_starts = 0
-        elif child.process.returncode != -signal.SIGKILL:  # being killed says nothing of whether it can start
+        elif not (self._forgiving and was_killed):
             child.failed_starts += 1
-        if child.failed_starts >= _MAX_FAILED_STARTS:
-            complaint = last_complaint(self.log_file(name).read_text(errors="replace"))
-            raise UserError(f"{name} keeps failing: {complaint} (see {self.log_file(name)})")
-        log.warning("%s ended with status %d; restarting it", name, child.process.returncode)
-        child.process, child.started_s = child.launch(), time.monotonic()
+        child.complaint = ""
+        with suppress(OSError):
+            child.complaint = "" if was_killed else last_complaint(self.log_file(name).read_text(errors="replace"))
+        may_give_up = self._may_give_up and (child.is_essential or not self._forgiving)
+        if child.failed_starts >= _MAX_FAILED_STARTS and may_give_up:
+            raise UserError(f"{name} keeps failing: {child.complaint} (see {self.log_file(name)})")
+        log.warning(
+            "%s ended with status %d and will be restarted. %s", name, child.process.returncode, child.complaint
+        )
+        pauses = max(child.failed_starts - _MAX_FAILED_STARTS + 1, 0)
+        child.restart_at_s = time.monotonic() + min(2 * pauses, _LONGEST_PAUSE_S)
         self._tell_reaper()
+
+    def _restart(self, child: _Child) -> None:
+        if not disk_problem(self._logs):
+            with suppress(OSError):  # it is tried again at the next look
+                child.process, child.started_s, child.restart_at_s = child.launch(), time.monotonic(), None
+            self._tell_reaper()
 
     def _trim_log(self, name: str) -> None:
         """Copies and truncates, because the child keeps the file open."""
         path = self.log_file(name)
-        with suppress(FileNotFoundError):
+        with suppress(OSError):
             if path.stat().st_size > MAX_LOG_BYTES:
                 shutil.copyfile(path, f"{path}.1")
                 os.truncate(path, 0)
 
+    def _living(self) -> list[int]:
+        return [child.process.pid for child in self._children.values() if child.restart_at_s is None]
+
     def _tell_reaper(self) -> None:
         assert self._reaper.stdin is not None
         with suppress(BrokenPipeError):
-            self._reaper.stdin.write(f"{' '.join(map(str, self.pids().values()))}\n".encode())
+            self._reaper.stdin.write(f"{' '.join(map(str, self._living()))}\n".encode())
 
 
 def _kill_group(process: subprocess.Popen[bytes]) -> None:

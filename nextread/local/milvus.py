@@ -23,13 +23,15 @@ def start_milvus(supervisor: Supervisor, folder: Path, port: int | None = None) 
     port = free_port(port, "Milvus")
     # One request at a time: Lite's collections expect a single writer.
     options = ["--data-dir", folder, "--host", LOOPBACK, "--port", port, "--max-workers", 1]
-    supervisor.start(NAME, python_argv("milvus_lite", "server", *options), _ENVIRONMENT)
+    supervisor.start(NAME, python_argv("milvus_lite", "server", *options), _ENVIRONMENT, is_essential=False)
     return f"http://{LOOPBACK}:{port}"
 
 
 def wait_for_milvus(supervisor: Supervisor, uri: str) -> None:
+    """Or until it has failed, since lists can go out without it."""
+
     def is_listening() -> bool:
         with socket.socket() as probe:
             return probe.connect_ex((LOOPBACK, urlsplit(uri).port)) == 0
 
-    supervisor.wait_until(is_listening, NAME)
+    supervisor.wait_until(lambda: is_listening() or supervisor.is_failing(NAME), NAME)

@@ -13,8 +13,9 @@ from nextread.web.settings import is_loopback
 
 _Handler = TypeVar("_Handler", bound=Handler)
 _LEVELS: dict[Handler, Level] = {}
+_HELD = web.RequestKey("level", Level)
 _PREFLIGHT = {
-    "Access-Control-Allow-Methods": "GET, POST, PUT, DELETE",
+    "Access-Control-Allow-Methods": "GET, POST, PUT, PATCH, DELETE",
     "Access-Control-Allow-Headers": "Authorization, Content-Type, X-API-Key",
     "Access-Control-Max-Age": "7200",
 }
@@ -28,6 +29,10 @@ def needs(level: Level) -> Callable[[_Handler], _Handler]:
         return handler
 
     return note
+
+
+def level_held(request: web.Request) -> Level:
+    return Level(request.get(_HELD, Level.ADMIN))  # without keys, whoever is served may do everything
 
 
 def level_needed(handler: Handler) -> Level:
@@ -63,7 +68,7 @@ class Access:
             headers["Access-Control-Allow-Origin"], headers["Vary"] = origin or "", "Origin"
 
     def _check_key(self, request: web.Request, needed: Level) -> None:
-        held = self._keys.level_of(_key_in(request))
+        held = request[_HELD] = self._keys.level_of(_key_in(request))
         if held == Level.ANYONE < needed:
             # The challenge makes a browser ask for the key of the dashboard.
             challenge = {"WWW-Authenticate": 'Basic realm="nextread"' if needed == Level.ADMIN else "Bearer"}

@@ -1,25 +1,31 @@
 """What the endpoints work with."""
 
 import time
+from pathlib import Path
 
 from aiohttp import web
 
 from messages.parsing import Parser
-from nextread.settings import Settings
+from nextread.plan import Plan
+from nextread.web.articles import Articles
 from nextread.web.in_transit import InTransit
 from nextread.web.neighbours import Neighbours
+from nextread.web.refusals import Refusals
 from nextread.web.workers import Workers
 from nextread.web.writer import Writer
 from serving.milvus_index import MilvusIndex
 
 
 class Backend:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, plan: Plan) -> None:
+        settings = plan.settings
         self.topics = settings.kafka.topics
         self.parser = Parser(settings.input)
-        self.writer = Writer(settings.kafka)
+        self.writer = Writer(settings.kafka, Path(plan.state).parents[1] if plan.has_local_broker else None)
         self.workers = Workers(settings.kafka)
+        self.articles = Articles(settings.kafka)
         self.in_transit = InTransit()
+        self.refusals = Refusals()
         milvus = settings.service.milvus
         self.neighbours = Neighbours(MilvusIndex(milvus, settings.kafka.group)) if milvus else None
 

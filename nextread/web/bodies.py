@@ -37,7 +37,7 @@ async def messages_in(request: web.Request, parse: Callable[[bytes], _Message]) 
     except (msgspec.DecodeError, RecursionError):
         raise Refusal(400, "the body is not valid JSON") from None
     if len(items) > MAX_BATCH:
-        raise Refusal(413, f"the list has {len(items)} items, and the limit is {MAX_BATCH}")
+        raise Refusal(413, f"the list has {len(items)} items, and the limit is {MAX_BATCH}", cause="too many items")
     return [_parsed(parse, bytes(item), f"item {index}: ") for index, item in enumerate(items)]
 
 
@@ -45,4 +45,4 @@ def _parsed(parse: Callable[[bytes], _Message], raw: bytes, place: str) -> _Mess
     try:
         return parse(raw)
     except Rejected as reason:
-        raise Refusal(413 if isinstance(reason, TooLarge) else 400, f"{place}{reason}") from None
+        raise Refusal(413 if isinstance(reason, TooLarge) else 400, f"{place}{reason}", cause=reason.cause) from None

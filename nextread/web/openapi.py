@@ -16,7 +16,7 @@ from nextread.web.access import level_needed
 from nextread.web.bodies import MAX_BATCH, MAX_BODY_BYTES
 from nextread.web.keys import Level
 from nextread.web.parameters import Filters, HistoryParameters, PageFilters, ReaderFilters
-from nextread.web.routes import events, lists, readers, rules
+from nextread.web.routes import articles, events, lists, readers, rules
 
 
 class _Types(NamedTuple):
@@ -29,9 +29,11 @@ class _Types(NamedTuple):
 _WRITE = _Types(schemas.Accepted, (202,))
 _TYPES: dict[Handler, _Types] = {
     events.post_pageviews: _WRITE._replace(body=Pageview | list[Pageview]),
-    events.post_articles: _WRITE._replace(body=Article | list[Article]),
+    articles.post_articles: _WRITE._replace(body=Article | list[Article]),
     events.post_impressions: _WRITE._replace(body=Impression | list[Impression]),
-    events.delete_article: _WRITE,
+    articles.get_article: _Types(Article),
+    articles.patch_article: _Types(Article, body=schemas.ArticleChanges),
+    articles.delete_article: _WRITE,
     lists.get_recommendations: _Types(schemas.Recommendation, parameters=ReaderFilters),
     lists.get_anonymous_recommendations: _Types(schemas.Recommendation, parameters=PageFilters),
     lists.get_trending: _Types(schemas.Recommendation, parameters=Filters),
@@ -42,7 +44,8 @@ _TYPES: dict[Handler, _Types] = {
     rules.put_rule: _WRITE._replace(body=Rule),
     rules.delete_rule: _WRITE,
 }
-_NOT_SENT = ("_kind", "rule_id")  # the journal's tag, and an id that is in the path
+_ONLY_IN_THE_JOURNAL = ("_kind", "received_ms")
+_MAY_BE_LEFT_OUT = {"Rule": "rule_id", "Pageview": "timestamp_ms"}
 
 
 def openapi(routes: Iterable[web.AbstractRoute]) -> dict[str, Any]:
@@ -53,9 +56,10 @@ def openapi(routes: Iterable[web.AbstractRoute]) -> dict[str, Any]:
         if route.resource and route.method != "HEAD" and route.handler.__doc__:
             path = route.resource.canonical
             paths.setdefault(path, {})[route.method.lower()] = _operation(path, route.handler, components)
-    for schema in components.values():
-        schema["properties"].pop("_kind", None)
-        schema["required"] = [name for name in schema["required"] if name not in _NOT_SENT]
+    for kind, schema in components.items():
+        fields = {name: field for name, field in schema["properties"].items() if name not in _ONLY_IN_THE_JOURNAL}
+        required = [name for name in schema["required"] if name in fields and name != _MAY_BE_LEFT_OUT.get(kind)]
+        schema.update(properties=fields, required=required)
     limits = f"A body holds one message or a list of up to {MAX_BATCH}, in up to {MAX_BODY_BYTES} bytes."
     return {
         "openapi": "3.1.0",

@@ -10,8 +10,11 @@ from messages.values import Rejected
 
 
 class Refusal(Exception):
-    def __init__(self, status: int, reason: str, headers: Mapping[str, str] | None = None) -> None:
+    """As with `Rejected`, `cause` is the reason without the values of one request."""
+
+    def __init__(self, status: int, reason: str, headers: Mapping[str, str] | None = None, cause: str = "") -> None:
         super().__init__(reason)
+        self.cause = cause or reason
         self.status = status
         self.headers = headers
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import msgspec
 
-from messages.events import Rule
+from messages.events import Article, Rule
 from messages.recommendations import REASONS
 
 
@@ -62,8 +62,15 @@ class Rules(_Reply):
     rules: list[Rule]
 
 
+# A patch names any of an article's fields.
+ArticleChanges = msgspec.defstruct(
+    "ArticleChanges", [(field.name, field.type, None) for field in msgspec.structs.fields(Article)[1:]]
+)
+
+
 class Accepted(_Reply):
     accepted: int
+    warning: str | None = None
 
 
 class Deleted(_Reply):

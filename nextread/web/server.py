@@ -10,13 +10,14 @@ from aiohttp.http import HttpProcessingError
 
 from messages.errors import UserError
 from nextread import dashboard
-from nextread.settings import Settings
+from nextread.plan import Plan
 from nextread.web.access import Access
 from nextread.web.backend import BACKEND, Backend
 from nextread.web.bodies import MAX_BODY_BYTES
 from nextread.web.keys import Keys
 from nextread.web.replies import failures_as_json
-from nextread.web.routes import docs, events, health, lists, readers, rules
+from nextread.web.routes import articles, docs, events, health, lists, readers, rules
+from streams.heartbeat import Heartbeat
 
 log = logging.getLogger(__name__)
 # aiohttp quotes the malformed line of a request, which may hold a key or a reader's id.
@@ -26,19 +27,22 @@ MAX_URL_BYTES = 32_768
 _STOP_WITHIN_S = 2.0
 
 
-def make_app(settings: Settings) -> web.Application:
+def make_app(plan: Plan) -> web.Application:
+    settings, backend = plan.settings, Backend(plan)
     access = Access(Keys(settings.http.host), settings.http.allowed_origins)
-    app = web.Application(middlewares=[failures_as_json, access.guard], client_max_size=MAX_BODY_BYTES)
+    middlewares = [failures_as_json, access.guard, backend.refusals.count]
+    app = web.Application(middlewares=middlewares, client_max_size=MAX_BODY_BYTES)
     app.on_response_prepare.append(access.add_headers)
-    app[BACKEND] = Backend(settings)
-    for module in (events, lists, readers, rules, health, docs):
+    app[BACKEND] = backend
+    for module in (events, articles, lists, readers, rules, health, docs):
         app.add_routes(module.routes)
     app.add_routes(dashboard.routes(settings.kafka, Path(settings.service.model_dir)))
     return app
 
 
-async def serve(settings: Settings, stop: Flag) -> None:
-    app, http = make_app(settings), settings.http
+async def serve(plan: Plan, name: str, stop: Flag) -> None:
+    app, http = make_app(plan), plan.settings.http
+    backend = app[BACKEND]
     runner = web.AppRunner(
         app, access_log=None, logger=log, max_line_size=MAX_URL_BYTES, shutdown_timeout=_STOP_WITHIN_S
     )
@@ -47,10 +51,11 @@ async def serve(settings: Settings, stop: Flag) -> None:
         await web.TCPSite(runner, http.host, http.port, backlog=1024).start()
     except OSError as error:
         raise UserError(f"Cannot use port {http.port} for HTTP: {error.strerror}") from error
-    following = asyncio.create_task(app[BACKEND].workers.follow())
-    while not stop.is_set():
-        await asyncio.sleep(0.1)
-        if following.done():
-            following.result()
+    following = asyncio.gather(backend.workers.follow(), backend.articles.follow())
+    with Heartbeat(plan.settings.kafka, name, backend.refusals.status):
+        while not stop.is_set():
+            await asyncio.sleep(0.1)
+            if following.done():
+                following.result()
     await runner.cleanup()
-    await app[BACKEND].writer.finish(_STOP_WITHIN_S)
+    await backend.writer.finish(_STOP_WITHIN_S)

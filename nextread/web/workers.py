@@ -2,39 +2,39 @@
 
 import asyncio
 import random
+import time
 from contextlib import suppress
 
 from messages.events import shard_of
+from messages.problems import Problem
 from messages.queries import Answer, Endpoint, Query
 from nextread.web.replies import unavailable
-from streams.admin import partition_count
-from streams.kafka import KafkaSettings
+from streams.admin import shard_count
+from streams.board import StatusBoard
+from streams.kafka import KafkaSettings, KafkaUnavailable
 from streams.queries import WorkerLine
-from streams.reading import KafkaUnavailable
-from streams.status import IntakeStatus, StatusBoard, WorkerStatus
 
 _LOOK_EVERY_S = 0.2
 _ANSWERED_WITHIN_S = 5.0
 _ASK_AGAIN_AFTER_S = 0.02
+_FAILOVER_S = 30.0  # how long Kafka may take to replace a broker, and the roles to be heard again
 
 
 class Workers:
     def __init__(self, kafka: KafkaSettings) -> None:
         self.model_version: int | None = None
+        self.outage: Problem | None = Problem("role_down", "The web role is starting")
+        self.problems: list[Problem] = []
         self._board = StatusBoard(kafka, timeout_s=2)
-        self._shard_count = partition_count(kafka, kafka.topics.histories)
+        self._shard_count = shard_count(kafka)
         self._lines: dict[Endpoint, WorkerLine] = {}
-        self._owners: dict[int, WorkerLine] = {}
-        self._has_intake = False
-
-    def missing(self) -> str | None:
-        """What keeps the service from being ready."""
-        if len(self._owners) < self._shard_count:
-            return f"{self._shard_count - len(self._owners)} of {self._shard_count} shards have no worker that is ready"
-        return None if self._has_intake else "the intake or Kafka is down"
+        # A shard keeps its last worker until another claims it, since a silence may be Kafka's and not the worker's.
+        self._owners: dict[int, Endpoint] = {}
+        self._heard: dict[int, Endpoint] = {}
+        self._well_s = self._kafka_failed_s = float("-inf")
 
     def has_owner(self, user_id: str) -> bool:
-        return shard_of(user_id, self._shard_count) in self._owners
+        return shard_of(user_id, self._shard_count) in self._heard
 
     async def ask(self, query: Query) -> Answer:
         with suppress(TimeoutError):
@@ -49,21 +49,32 @@ class Workers:
         while True:
             try:
                 await asyncio.to_thread(self._board.refresh)
-                self._note([worker for worker in self._board.all(WorkerStatus) if worker.endpoint])
-                self._has_intake = self._board.one(IntakeStatus) is not None
-            except KafkaUnavailable:
-                self._has_intake = False  # the workers that are known can still answer
+                self._note_workers()
+                outage, self.problems = self._board.outage(), self._board.problems()
+            except KafkaUnavailable as error:
+                outage, self._kafka_failed_s = Problem("kafka_unavailable", str(error)), time.monotonic()
+                self.problems = [outage]
+            if not outage:
+                self._well_s = time.monotonic()
+            # Or the loss of one broker would take every web role out of its load balancer, while reads still work.
+            is_failover = time.monotonic() - min(self._well_s, self._kafka_failed_s) < _FAILOVER_S
+            self.outage = None if is_failover else outage
             await asyncio.sleep(_LOOK_EVERY_S)
 
-    def _note(self, workers: list[WorkerStatus]) -> None:
-        live = {worker.endpoint: worker for worker in workers if worker.endpoint}
-        for endpoint in self._lines.keys() - live.keys():
+    def _note_workers(self) -> None:
+        workers = self._board.workers()
+        self._heard = {shard: worker.endpoint for worker in workers if worker.endpoint for shard in worker.answering}
+        self._owners |= self._heard
+        endpoints = set(self._owners.values())
+        for endpoint in self._lines.keys() - endpoints:
             self._lines.pop(endpoint).close()
-        self._lines |= {endpoint: WorkerLine(endpoint) for endpoint in live.keys() - self._lines.keys()}
-        self._owners = {shard: self._lines[endpoint] for endpoint, worker in live.items() for shard in worker.shards}
-        self.model_version = max((worker.model_version or 0 for worker in workers), default=0) or None
+        self._lines |= {endpoint: WorkerLine(endpoint) for endpoint in endpoints - self._lines.keys()}
+        if workers:
+            self.model_version = max(worker.model_version or 0 for worker in workers) or None
 
     def _line_for(self, user_id: str | None) -> WorkerLine | None:
         if user_id is None:
-            return random.choice(list(self._owners.values())) if self._owners else None
-        return self._owners.get(shard_of(user_id, self._shard_count))
+            endpoints = list((self._heard or self._owners).values())
+            return self._lines[random.choice(endpoints)] if endpoints else None
+        endpoint = self._owners.get(shard_of(user_id, self._shard_count))
+        return self._lines[endpoint] if endpoint else None

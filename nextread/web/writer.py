@@ -3,20 +3,30 @@
 import asyncio
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
 
-from confluent_kafka import KafkaException
-
+from messages.problems import Problem
+from messages.topics import BASED_ON_HEADER, HTTP_HEADER
 from nextread.web.replies import unavailable
+from serving.disk import disk_problem
 from streams.kafka import DeliveryError, KafkaSettings, Producer
-
-Record = tuple[str, bytes | None, str]  # topic, value, key
 
 _CONFIRMED_WITHIN_S = 10.0
 _MOST_WAITING_BYTES = 64 * 2**20
 
 
+class Record(NamedTuple):
+    topic: str
+    value: bytes | None
+    key: str
+    based_on: int | None = None
+
+
 class Writer:
-    def __init__(self, kafka: KafkaSettings) -> None:
+    def __init__(self, kafka: KafkaSettings, broker_disk: Path | None) -> None:
+        """`broker_disk` is a folder on the disk of the local broker, if that is the one in use."""
+        self._broker_disk = broker_disk
         self._kafka = kafka
         self._producer = Producer(kafka, linger_ms=0)
         self._thread = ThreadPoolExecutor(1)
@@ -25,8 +35,13 @@ class Writer:
         self._requests: list[asyncio.Future[str | None]] = []
         self._sender: asyncio.Task[None] | None = None
 
+    def problem(self) -> Problem | None:
+        return disk_problem(self._broker_disk) if self._broker_disk else None
+
     async def write(self, records: Sequence[Record]) -> None:
         """Returns once Kafka has them all."""
+        if problem := self.problem():
+            raise unavailable(problem.cause)
         if not self.write_later(records):
             raise unavailable("too many writes are waiting for Kafka")
         confirmation: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
@@ -44,7 +59,7 @@ class Writer:
         if self._bytes > _MOST_WAITING_BYTES:
             return False
         self._records += records
-        self._bytes += sum(len(value or key) for _, value, key in records)
+        self._bytes += sum(len(value or key) for _, value, key, _ in records)
         if not self._sender or self._sender.done():
             self._sender = asyncio.create_task(self._send_all())
         return True
@@ -64,10 +79,11 @@ class Writer:
 
     def _send(self, records: list[Record]) -> str | None:
         try:
-            for record in records:
-                self._producer.send(*record)
+            for topic, value, key, based_on in records:
+                condition = {} if based_on is None else {BASED_ON_HEADER: based_on.to_bytes(8)}
+                self._producer.send(topic, value, key, headers={HTTP_HEADER: b"", **condition})
             self._producer.flush()
-        except (DeliveryError, KafkaException) as error:
+        except DeliveryError as error:
             self._producer = Producer(self._kafka, linger_ms=0)  # one that has failed stays failed
             return str(error)
         return None

@@ -10,6 +10,7 @@ from ranking.engine import Engine
 from ranking.rules.boost import apply_boosts
 from ranking.rules.draft import FREE, Draft
 from ranking.rules.exploration import explore
+from ranking.rules.old_stories import sink_dormant
 from ranking.rules.pin import place_pins
 from ranking.rules.settings import ListSettings
 from ranking.rules.variety import Variety, fill
@@ -25,6 +26,7 @@ def arrange(
     variety = Variety(settings.category_cap, settings.distinct_stories, engine.catalogue.fingerprints)
     if promotes:
         apply_boosts(draft, lists, engine.rulebook.of("boost"))
+        sink_dormant(draft, lists, engine.rulebook.of("boost"))
         place_pins(draft, lists, engine.rulebook.of("pin"))
     fill(draft, lists, variety)
     if promotes and settings.exploration_share:

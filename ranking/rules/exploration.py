@@ -40,7 +40,7 @@ def explore(
                     and other != position
                     and draft.scores[index, other] <= draft.scores[index, position]
                     and not is_placed(draft, index, other)
-                    and lets_in(variety, ALL_RULES, lists, article, listed, count)
+                    and lets_in(variety, ALL_RULES, lists, index, article, listed, count)
                 ):
                     best, luckiest = other, luck
             draft.positions[index, slot], wanted = best, wanted - 1

@@ -1,6 +1,7 @@
-"""No two near-identical texts in one list, such as an agency's report under two headlines. It needs no model."""
+"""Near-identical texts, such as an agency's report under two headlines, are one story. It needs no model."""
 
 import re
+from typing import Any
 
 import numpy as np
 
@@ -13,14 +14,19 @@ FINGERPRINT_BYTES = 32
 _AGREEING = 24
 _RUN_BYTES = 8
 _SHORTEST_BYTES, _LONGEST_CHARACTERS = 32, 2000
+_READS_COMPARED = 32
 _NOT_WORDS = re.compile(r"<[^<>]*>|[\s!-/:;=?@\u2010-\u2027«»]+")
 _MULTIPLIERS = np.array([pow(0x9E3779B97F4A7C15, k + 1, 2**64) for k in range(FINGERPRINT_BYTES)], np.uint64)
+
+
+def letters_of(text: str) -> bytes:
+    return _NOT_WORDS.sub("", text[:_LONGEST_CHARACTERS]).casefold().encode()
 
 
 def fingerprint(article: Article) -> Records:
     """All zeros for a text that is too short to tell."""
     text = "".join((part or "")[:_LONGEST_CHARACTERS] for part in (article.title, article.teaser, article.body))
-    letters = _NOT_WORDS.sub("", text[:_LONGEST_CHARACTERS]).casefold().encode()
+    letters = letters_of(text)
     if len(letters) < _SHORTEST_BYTES:
         return np.zeros(FINGERPRINT_BYTES, np.uint8)
     least = np.full(FINGERPRINT_BYTES, 2**64 - 1, np.uint64)
@@ -40,11 +46,20 @@ def _least_hashes(letters: Records, multipliers: Records, least: Records) -> Non
 
 
 @kernel
-def repeats_story(fingerprints: Records, article: int, listed: Rows, count: int) -> bool:
-    for k in range(count if fingerprints[article, 0] else 0):
-        agreeing = 0
-        for byte in range(FINGERPRINT_BYTES):
-            agreeing += fingerprints[article, byte] == fingerprints[listed[k], byte]
-        if agreeing >= _AGREEING:
-            return True
-    return False
+def _are_one_story(fingerprints: Records, article: int, other: int) -> bool:
+    agreeing = 0
+    for byte in range(FINGERPRINT_BYTES):
+        agreeing += fingerprints[article, byte] == fingerprints[other, byte]
+    return agreeing >= _AGREEING
+
+
+@kernel
+def repeats_story(fingerprints: Records, article: int, listed: Rows, count: int, reads: Records, ask: Any) -> bool:
+    """Of those listed so far, or of the reader's latest reads."""
+    found = False
+    if fingerprints[article, 0]:
+        for k in range(count):
+            found |= _are_one_story(fingerprints, article, listed[k])
+        for k in range(max(ask.start, ask.end - _READS_COMPARED), ask.end):
+            found |= _are_one_story(fingerprints, article, reads[k].article)
+    return found

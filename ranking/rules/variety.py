@@ -1,4 +1,7 @@
-"""Fills the free slots with the best candidates that the variety rules let in. They give way before a list is short."""
+"""Fills the free slots with the best candidates that the variety rules let in.
+
+All but the rule against twins give way before a list is short.
+"""
 
 from typing import NamedTuple
 
@@ -9,6 +12,7 @@ from ranking.batch import Lists
 from ranking.rules.category_cap import exceeds_cap
 from ranking.rules.draft import FREE, Draft
 from ranking.rules.same_story import repeats_story
+from ranking.rules.twins import has_twin_among
 
 ALL_RULES, STORIES_ONLY, NO_RULES = range(3)
 
@@ -20,11 +24,15 @@ class Variety(NamedTuple):
 
 
 @kernel
-def lets_in(variety: Variety, rules: int, lists: Lists, article: int, listed: Rows, count: int) -> bool:
+def lets_in(variety: Variety, rules: int, lists: Lists, index: int, article: int, listed: Rows, count: int) -> bool:
     if rules == ALL_RULES and exceeds_cap(lists.facts, variety.category_cap, article, listed, count):
         return False
-    return rules == NO_RULES or not (
-        variety.distinct_stories and repeats_story(variety.fingerprints, article, listed, count)
+    if not variety.distinct_stories:
+        return True
+    if has_twin_among(lists.facts, article, listed, count):
+        return False
+    return rules == NO_RULES or not repeats_story(
+        variety.fingerprints, article, listed, count, lists.reads, lists.asks[index]
     )
 
 
@@ -63,7 +71,7 @@ def _fill(draft: Draft, lists: Lists, variety: Variety, listed: Rows, picks: Row
                 best = _take_best(left, candidates)
                 if best == FREE:
                     break
-                if lets_in(variety, rules, lists, lists.candidates[index, best], listed, count):
+                if lets_in(variety, rules, lists, index, lists.candidates[index, best], listed, count):
                     _insert_by_score(draft.scores, index, picks, count - placed, best)
                     listed[count] = lists.candidates[index, best]
                     count += 1

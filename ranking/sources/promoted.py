@@ -1,14 +1,14 @@
 """The articles that editors have pinned or boosted, which no other source might offer."""
 
 from ranking.arrays import Records, kernel
-from ranking.batch import Lists, begin_offers, offer
+from ranking.batch import Lists, begin_promotions, offer
 from ranking.rules.rulebook import in_force
 
 
 @kernel
 def offer_promoted(lists: Lists, rules: Records, quota: int) -> None:
     for index in range(len(lists.asks) if len(rules) else 0):
-        begin_offers(lists, index)
+        begin_promotions(lists, index)
         ask = lists.asks[index]
         wanted = ask.count + quota
         for k in range(len(rules) - 1, -1, -1):

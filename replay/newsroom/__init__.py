@@ -6,6 +6,7 @@ from random import Random
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from msgspec.structs import replace
 
 from messages.errors import UserError
 from messages.events import Article, Pageview
@@ -28,7 +29,14 @@ class Newsroom:
     def events(self) -> list[Article | Pageview]:
         """In time order."""
         events: list[Article | Pageview] = [*self.articles, *self.pageviews]
-        return sorted(events, key=lambda e: e.timestamp_ms if isinstance(e, Pageview) else e.published_at_ms or 0)
+        return sorted(events, key=_time_of)
+
+    def ending_at(self, end_ms: int) -> "Newsroom":
+        """The same, moved in time so that nothing happens after that."""
+        shift_ms = end_ms - _time_of(self.events()[-1])
+        articles = [replace(article, published_at_ms=_time_of(article) + shift_ms) for article in self.articles]
+        pageviews = [replace(view, timestamp_ms=view.timestamp_ms + shift_ms) for view in self.pageviews]
+        return Newsroom(articles, pageviews, self.topics)
 
     def write(self, folder: Path | str) -> None:
         Path(folder).mkdir(parents=True, exist_ok=True)
@@ -46,6 +54,10 @@ def generate(seed: int = 0, days: float = 3, readers: int = 1000, articles_per_d
     pageviews = read(Random(f"audience {seed}"), pieces, len(topics), readers, end_ms)
     hidden_topics = {piece.article.article_id: topics[piece.topic].name for piece in pieces}
     return Newsroom([piece.article for piece in pieces], pageviews, hidden_topics)
+
+
+def _time_of(event: Article | Pageview) -> int:
+    return event.timestamp_ms if isinstance(event, Pageview) else event.published_at_ms or 0
 
 
 def _table(events: list[Article] | list[Pageview], fields: tuple[str, ...]) -> pa.Table:

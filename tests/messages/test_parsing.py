@@ -51,7 +51,7 @@ BAD_PAGEVIEWS = [
     (view(timestamp_ms=True), "not a time"),
     (view(timestamp_ms=-1), "before 1970"),
     (view(timestamp_ms=NOW_MS + 300_001), "in the future"),
-    (view(timestamp_ms=NOW_MS * 10**6), "not between the years"),
+    (view(timestamp_ms=NOW_MS * 10**9), "not between the years"),
     (view(fraction_read=35), "not between 0 and 1"),
     (view(fraction_read=math.nan), "invalid JSON"),
     (view(engaged_s="long"), "not a number"),
@@ -149,6 +149,14 @@ def test_public_json_has_no_tag_and_no_nulls():
     assert json.loads(to_json(Article("a", is_paywalled=False))) == {"article_id": "a", "is_paywalled": False}
 
 
+@pytest.mark.parametrize("written", [NOW_MS // 1000, str(NOW_MS // 1000), NOW_MS * 1000, NOW_MS * 10**6])
+def test_another_unit_in_a_field_of_milliseconds_is_read_as_it_was_meant(written):
+    article = parser.article_from({"article_id": "a", "published_at_ms": written, "expires_at_ms": written})
+    rule = parser.rule_from("r", {"action": "block", "article_id": "a", "ends_at_ms": written})
+    times = parser.pageview(view(timestamp_ms=written), NOW_MS).timestamp_ms, article.published_at_ms
+    assert {ms // 1000 for ms in (*times, article.expires_at_ms, rule.ends_at_ms)} == {NOW_MS // 1000}
+
+
 def test_a_dead_letter_keeps_the_first_bytes_exactly():
     raw = b"\xff\x00" * 50_000
     encoded = dead_letter(raw, "pageviews", 3, 17, "invalid JSON")
@@ -164,7 +172,7 @@ def test_a_dead_letter_keeps_the_first_bytes_exactly():
 ids = st.text(min_size=1, max_size=20)
 texts = st.none() | ids
 pageviews = st.builds(
-    Pageview, ids, ids, st.integers(0, NOW_MS), texts, texts, st.none() | st.floats(0, 1), st.floats(0, 1e6), texts
+    Pageview, ids, ids, st.integers(10**10, NOW_MS), texts, texts, st.none() | st.floats(0, 1), st.floats(0, 1e6), texts
 )
 articles = st.builds(Article, ids, *[texts] * 7, st.none() | st.booleans(), *[st.none() | st.integers(0, NOW_MS)] * 2)
 scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(), max_size=8)
@@ -182,7 +190,7 @@ def test_a_pageview_survives_its_json_on_the_short_and_the_long_way(pageview):
 @seeded
 @given(articles)
 def test_an_article_survives_its_json(article):
-    assert parser.article(None, to_json(article)) == article
+    assert Parser().article(None, to_json(article)) == article
 
 
 def outcome(parse, *arguments):

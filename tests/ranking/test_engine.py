@@ -1,9 +1,15 @@
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from messages.events import Article, Pageview, Withdrawal
+from messages.queries import ListQuery
+from ranking.asking import ask
+from ranking.candidates import Quotas
+from ranking.histories import Reader
 from tests.timeline import DAY, MINUTE, NOON, Timeline, article, view
 
 SHELF = [article(name, -60 - age) for age, name in enumerate("abcdefghijklmn")]  # "a" is the newest
@@ -132,3 +138,35 @@ def test_a_batch_gives_the_features_that_one_event_at_a_time_gives(script):
         # Undated articles of one batch may change places among the newest, which alone decides a few candidates.
         for row in together.keys() & single.keys():
             np.testing.assert_allclose(together[row], single[row], atol=1e-5)
+
+
+def test_a_replay_of_earlier_days_is_counted_apart_however_it_is_batched():
+    shelf = [article(name, -20 * 1440) for name in "abcdefghijklmn"]
+    live = [view(f"live {n}", "a", n) for n in range(3)]
+    replayed = [view(f"earlier {n}", "n", n / 100 - 10 * 1440) for n in range(1500)]
+    for batch_size in (1, 256):
+        timeline = Timeline(batch_size)
+        ends = [view("then", "b", 20 - 10 * 1440), view("now", "b", 4)]
+        then, now = timeline.lists([*shelf, *live, *replayed, *ends], "popular")[-2:]
+        assert (then[0], now[0], timeline.engine.clock.now_ms) == ("n", "a", NOON + 4 * MINUTE)
+
+
+def test_a_tracker_that_makes_up_portals_costs_bounded_memory_and_shuts_out_no_real_one():
+    timeline, junk = Timeline(), [view(n, "a", 1, portal_id=f"junk {n}") for n in range(5000)]
+    real = [
+        article("local", portal_id="coast"),
+        view("x", "n", 2, portal_id="coast"),
+        view("y", "b", 3, portal_id="coast"),
+    ]
+    listed = timeline.lists([*SHELF, *junk, *real], "popular")[-1]
+    assert (listed[0], "local" in listed) == ("n", True)
+    assert len(pickle.dumps(timeline.engine)) - len(pickle.dumps(Timeline().engine)) < 20 * 2**20
+
+
+def test_a_mistyped_category_is_not_searched_for_in_the_whole_archive():
+    timeline = Timeline()
+    timeline.lists([article(n, -n, category="usual") for n in range(1, 5000)])
+    # Only a search that went through them all could find this one.
+    timeline.engine.catalogue.facts["category"][4500] = -1
+    asked = ask(timeline.engine, [ListQuery(categories=["typo"])], [view("me", "")], [Reader()], Quotas())
+    assert asked.lists.asks["count"].tolist() == [0]

@@ -1,6 +1,5 @@
-"""Nothing is lost or counted twice, whatever dies. NEXTREAD_TEST_KILLS=20 makes this the long version."""
+"""Nothing is lost or counted twice, whatever dies. The drills have the long version."""
 
-import os
 import random
 import shutil
 import threading
@@ -14,17 +13,15 @@ from confluent_kafka.admin import AdminClient
 
 from messages.events import Pageview
 from nextread.local.ports import free_port
-from ranking.candidates import Quotas
 from ranking.catalogue import Catalogue
-from ranking.histories import READ, Reader, from_stored
+from ranking.histories import READ, from_stored
 from replay.newsroom import generate
 from replay.publisher import Publisher
-from serving.snapshots import Snapshot
 from streams.reading import read_to_end
-from tests.running import Running, eventually
+from tests.running import Running, eventually, read_counts
+from tests.site import Machine
 
-KILLS = int(os.environ.get("NEXTREAD_TEST_KILLS", "0"))
-VICTIMS = ["worker-1", "kafka", "intake", "everything", "trainer", "worker-2", "embedder", "milvus"]
+VICTIMS = ["worker-1", "kafka", "intake", "everything"]
 QUICK_TRAINING = {"NEXTREAD_TRAINING__EFFORT": "0.1"}
 
 
@@ -73,45 +70,22 @@ def assert_histories_are_whole(service, pageviews):
 
 def assert_counts_are_exact(folder, pageviews):
     readers = Counter(article_id for _, article_id in {(view.user_id, view.article_id) for view in pageviews})
-    snapshots = list(folder.glob("state/*/worker-*/signals.pickle"))
-    assert snapshots
-    for path in snapshots:
-        engine = Snapshot(path).load()[0]
-        probe = Pageview("someone new", "no such article", pageviews[-1].timestamp_ms)
-        everything = Quotas(width=len(engine.catalogue), newest=len(engine.catalogue))
-        candidates = engine.revisit([probe], lambda _: Reader(), everything)
-        counts = np.exp(candidates.feature("reads_ever")[0]).round().astype(int)
-        found = {
-            engine.catalogue.ids[row]: count
-            for row, count in zip(candidates.articles[0], counts, strict=True)
-            if row and count
-        }
-        assert found == readers
+    assert all(found == readers for found in read_counts(folder))
 
 
 def test_kills_lose_nothing_and_count_nothing_twice(tmp_path):
-    chance = random.Random(int(os.environ.get("NEXTREAD_TEST_SEED", "1")))
-    victims = [VICTIMS[number % len(VICTIMS)] for number in range(KILLS)] or VICTIMS[:4]
-    newsroom = generate(1, days=2, readers=max(300 * len(victims) // 2, 1000))
+    chance, newsroom = random.Random(1), generate(1, days=2, readers=1000)
     options = "--workers", 2, "--kafka-port", free_port()
     with Running(tmp_path / "data", *options, env=QUICK_TRAINING) as service:
         service.settle(workers=2)
         load = Load(service.kafka, newsroom.events())
-        for victim in victims:
+        for victim in VICTIMS:
             time.sleep(chance.uniform(0.2, 4))
             if victim == "everything":
                 service.kill_everything()
                 service.start()
             else:
                 service.kill(victim)
-            if KILLS and chance.random() < 0.4:  # so that not every kill hits a service that is still starting
-                sent = service.summary().lists if victim not in ("kafka", "everything") else 0
-                eventually(
-                    lambda sent=sent: (
-                        ((now := service.summary()).workers == 2 and now.lists != sent) or not load.is_alive()
-                    ),
-                    "lists",
-                )
         load.finish()
         service.settle(workers=2)
         assert_every_pageview_has_a_list(service, newsroom.pageviews)
@@ -122,22 +96,9 @@ def test_kills_lose_nothing_and_count_nothing_twice(tmp_path):
 @pytest.fixture
 def shared(kafka, milvus_uri, tmp_path):
     """Starts some roles against one Kafka and Milvus, as a machine of a cluster would."""
-    topics = {
-        f"NEXTREAD_KAFKA__TOPICS__{name.upper()}": getattr(kafka.topics, name)
-        for name in kafka.topics.__struct_fields__
-    }
-    services = "--kafka", kafka.servers, "--milvus", milvus_uri, "--model-dir", tmp_path / "models"
 
-    def machine(name, *roles, workers=1):
-        options = [part for role in roles for part in ("--role", role)]
-        return Running(
-            tmp_path / name,
-            *services,
-            *options,
-            "--workers",
-            workers,
-            env=topics | {"NEXTREAD_KAFKA__GROUP": kafka.group},
-        )
+    def machine(name, *roles):
+        return Machine(tmp_path / name, kafka, roles, "--milvus", milvus_uri, "--model-dir", tmp_path / "models")
 
     return machine
 

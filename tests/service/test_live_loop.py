@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -9,7 +10,6 @@ import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from urllib.request import urlopen
@@ -23,7 +23,9 @@ from nextread.local.ports import free_port
 from replay.newsroom import generate
 from replay.publisher import Publisher
 from serving.milvus_index import MilvusIndex
+from serving.versions import ModelFolder
 from tests.running import Running, eventually, is_alive, messages_of, nextread
+from tests.site import listed, paused
 
 OUTAGE_S = float(os.environ.get("NEXTREAD_TEST_OUTAGE_S", "6"))
 NEWSROOM = generate(3, days=1, readers=900)
@@ -34,8 +36,8 @@ SECONDS = count(1)
 class Site:
     """Writes JSON with no key, as the simplest producer would."""
 
-    def __init__(self, service, tf_serving):
-        self.service, self.tf_serving = service, tf_serving
+    def __init__(self, service, tf_serving, models):
+        self.service, self.tf_serving, self.models = service, tf_serving, models
         self.index = MilvusIndex(service.milvus(), service.kafka.group)
         self._producer = Producer({"bootstrap.servers": service.kafka.servers})
 
@@ -53,6 +55,9 @@ class Site:
 
     def vectors(self, article_id):
         return self.index.fetch(self.service.settle().model_version, [stable_key(article_id)]).vectors
+
+    def status(self, *options):
+        return json.loads(nextread("status", "--data-dir", self.service.folder, "--json", *options).stdout)
 
     def wait_for_model(self, version):
         eventually(lambda: self.service.summary().model_version == version, f"version {version}")
@@ -72,8 +77,8 @@ def site(tmp_path_factory):
                 publisher = Publisher(service.kafka)
                 publisher.send(NEWSROOM.events())
                 publisher.flush()
-                site = Site(service, tf_serving)
-                site.wait_for_model(2)
+                site = Site(service, tf_serving, models)
+                site.behind, site.caught_up = site.status(), site.status("--wait")
                 yield site
                 children = psutil.Process(service.process.pid).children(recursive=True)
                 assert service.stop(signal.SIGINT) == 0
@@ -82,8 +87,9 @@ def site(tmp_path_factory):
             tf_serving.kill()
 
 
-def listed(message):
-    return [item["article_id"] for item in message["items"]]
+def test_status_shows_how_far_behind_the_trainer_is_and_waits_for_it(site):
+    assert site.behind["trainer_lag"] > 0
+    assert [site.caught_up[name] for name in ("trainer_lag", "lag", "model_version", "problems")] == [0, 0, 2, []]
 
 
 def test_a_warm_up_sends_no_lists_and_a_plain_client_gets_one(site):
@@ -156,25 +162,68 @@ def test_an_edit_is_embedded_again_and_a_withdrawal_is_removed(site):
     assert len(site.vectors("e")) == 0
 
 
-@contextmanager
-def hanging(pid):
-    os.kill(pid, signal.SIGSTOP)
+def test_an_aborted_withdrawal_keeps_its_vectors(site):
+    site.send("articles", {"article_id": "kept", "title": NEWSROOM.articles[0].title}, key="kept")
+    aborting = Producer({"bootstrap.servers": site.service.kafka.servers, "transactional.id": "desk"})
+    aborting.init_transactions()
+    aborting.begin_transaction()
+    aborting.produce("articles", None, "kept")
+    aborting.flush()
+    aborting.abort_transaction()
+    site.send("articles", {"article_id": "after", "title": NEWSROOM.articles[1].title}, key="after")
+    assert (len(site.vectors("after")), len(site.vectors("kept"))) == (1, 1)
+
+
+def test_similar_articles_hold_no_twin(site):
+    original = NEWSROOM.articles[-30]
+    site.send("articles", {"article_id": "twin", "title": original.title, "teaser": original.teaser}, key="twin")
+    site.service.settle()
+    with urlopen(f"{site.service.url()}/v1/articles/{original.article_id}/similar") as reply:
+        found = listed(json.load(reply))
+    assert len(found) == 10 and "twin" not in found
+
+
+def test_background_roles_give_way_but_keep_a_share_of_a_busy_core(site):
+    niceness = {name: psutil.Process(pid).nice() - os.nice(0) for name, pid in site.service.pids().items()}
+    assert [niceness[name] for name in ("worker-1", "trainer", "embedder", "monitor")] == [0, 5, 5, 5]
+
+
+def test_pruning_keeps_the_live_version(site, tmp_path):
+    models = ModelFolder(shutil.copytree(site.models, tmp_path / "models"))
+    for version in range(3, 10):  # which the embedder cannot put live while Milvus is down
+        shutil.copytree(site.models / "2", models.path / str(version))
+    models.prune(keep=7)
+    assert 2 in models.versions()
+
+
+def test_a_stray_model_folder_is_reported_and_stops_nothing(site):
+    (site.models / "99").mkdir()
     try:
-        yield
+        old = site.service.pids()["trainer"]
+        site.service.kill("trainer")
+        eventually(lambda: site.service.pids()["trainer"] != old, "a new trainer")
+        site.read("after the stray folder", NEWSROOM.articles[-1].article_id)
+        status = site.status("--wait")
+        assert (status["model_version"], status["up_to_date"]) == (2, True)
+        assert any("version 99" in problem["cause"] for problem in status["problems"])
     finally:
-        os.kill(pid, signal.SIGCONT)
+        (site.models / "99").rmdir()
 
 
 @pytest.mark.parametrize("server", ["milvus", "tf-serving"])
 def test_lists_keep_coming_while_a_server_hangs_and_full_service_returns(site, server):
     article_id, readers = NEWSROOM.articles[-1].article_id, (f"{server} {number}" for number in count())
-    with hanging(site.tf_serving.pid if server == "tf-serving" else site.service.pids()["milvus"]):
+    with paused(site.tf_serving.pid if server == "tf-serving" else site.service.pids()["milvus"]):
         site.send("articles", {"article_id": server, "title": f"Written while {server} hung"}, key=server)
         until_s, messages = time.monotonic() + OUTAGE_S, []
         while not messages or time.monotonic() < until_s:
             messages.append(site.read(next(readers), article_id))
+        reported = eventually(
+            lambda: [p.kind for p in site.service.summary().problems if p.kind.endswith("unavailable")], "a report"
+        )
     assert {len(message["items"]) for message in messages} == {10}
     assert messages[-1]["strategy"] == ("follow" if server == "tf-serving" else "mars")
+    assert ("model_unavailable" if server == "tf-serving" else "milvus_unavailable") in reported
     eventually(lambda: site.read(next(readers), article_id)["strategy"] == "mars", "the model to return")
     assert len(site.vectors(server)) == 1
 

@@ -124,8 +124,9 @@ def test_pins_take_their_slots_but_not_for_a_reader_who_has_read_them(desk: Desk
     assert numbers(message) == [1, 199, 198, 2, 0, 3, 4, 5, 6, 7]
     assert reasons(message)["199"] == "pinned"
     assert desk.ask(limit=2) == [0, 199]
-    assert desk.ask(limit=3, purpose="trending") == [0, 1, 2]
     assert numbers(desk.send(view("reader", 199, NOON_MS + 1))[0])[:3] == [1, 198, 2]
+    desk.send(*(view(f"r{n}", n % 2) for n in range(5)))
+    assert desk.ask(limit=4, purpose="trending") == [0, 1, 199]
 
 
 def test_a_pin_moves_up_in_a_short_list(desk: Desk) -> None:
@@ -191,17 +192,22 @@ def test_reasons_follow_from_the_live_signals(desk: Desk) -> None:
 
 def test_reasons_of_the_ranker_are_its_strongest_drivers(desk: Desk) -> None:
     desk.publish(6)
-    desk.send(view("reader", 3), view("reader", 4, NOON_MS + 1))
+    desk.send(view("other", 2), view("reader", 3), view("reader", 4, NOON_MS + 1))
     candidates = desk.recommender.score([view("reader", 5, NOON_MS + 2)], desk.readers.find).candidates
     fused = np.zeros(candidates.articles.shape, np.float32)
-    fused[0, :3] = 1, 3, 2
+    fused[0, :3] = 2, 1, 3
     lifts = np.array([[[-1, 0, 0.5, 0.1], [0.1, 0.9, 0.2, 0], [2, 1, 0, 0]]], np.float32)
-    drivers = Drivers(np.array([[2, 0, 1]], np.int32), lifts)
+    drivers = Drivers(np.array([[0, 1, 2]], np.int32), lifts)
     # Article n has row n + 1. Article 3 matches best, though badly, and article 5 has no vectors.
     slots, read = np.array([0, 1, 1, 1, 2, 3, 0], np.int32), np.array([[0], [0], [-1], [-2]], np.float32)
     memory = Memory(candidates.histories(4, 0.0), slots, read, np.ones_like(read))
     [message] = desk.recommender.lists(Scored(candidates, ModelScores(7, fused, None, drivers, memory)))
     assert message.items == [Item("1", 3, "taste", because="3"), Item("2", 2, "trending"), Item("0", 1, "read_next")]
+
+    # A driver that is not true of the article gives way to the next: nobody reads 0, and it is not old.
+    drivers = Drivers(np.array([[1, 0, 2]], np.int32), np.array([[[0, 0, 9, 1]] * 3], np.float32))
+    [message] = desk.recommender.lists(Scored(candidates, ModelScores(7, fused, None, drivers, memory)))
+    assert [item.reason for item in message.items] == ["new", "trending", "new"]
 
 
 def test_readers_keep_their_group_and_get_its_strategy(desk: Desk) -> None:
@@ -232,3 +238,43 @@ def test_queries_leave_no_trace_of_unknown_names(desk: Desk) -> None:
     engine = desk.recommender.engine
     assert desk.ask(article_id="unknown", portal_id="nowhere", excluded=["unheard"]) == [1]
     assert (list(engine.catalogue.rows), list(engine.catalogue.names)) == (["0", "1"], ["coast"])
+
+
+def test_a_reader_of_agency_copy_gets_it_again_only_to_fill_the_list(desk: Desk) -> None:
+    desk.publish(4, title={0: "Quay shut", 1: "Ferries move"}, body={0: REPORT, 1: REPORT})
+    assert numbers(desk.send(view("reader", 0))[0]) == [2, 3, 1]
+
+
+def test_a_pinned_twin_stands_in_for_the_others_and_an_edit_parts_twins(desk: Desk) -> None:
+    desk.publish(4, url=dict.fromkeys(range(3), "https://news.example/weather"))
+    desk.send(Rule("r", "pin", "2", position=2))
+    assert desk.listed() == [3, 2]
+    desk.send(Article("0", url="https://news.example/tides", published_at_ms=NOON_MS - HOUR_MS))
+    assert desk.listed() == [0, 2, 3]
+    desk.set(distinct_stories=False)
+    assert desk.listed() == [0, 2, 1, 3]
+
+
+def test_a_sites_own_address_and_a_short_title_make_no_twins(desk: Desk) -> None:
+    desk.publish(3, url=dict.fromkeys(range(3), "https://news.example/"), title=dict.fromkeys(range(3), "Weather"))
+    assert desk.listed() == [0, 1, 2]
+
+
+def test_an_old_story_is_listed_while_it_is_read_or_promoted_and_else_only_fills_up(desk: Desk) -> None:
+    desk.publish(3)
+    desk.send(*(Article(str(n), published_at_ms=NOON_MS - 40 * DAY_MS) for n in (7, 8)))
+    desk.send(*(view(f"r{n}", 7) for n in range(500)))
+    assert desk.listed("first") == [7, 0, 1, 2, 8]
+    # Another article keeps the site awake, so only the day without a reader of 7 can sink it.
+    desk.send(*(view(f"owl {hour}", "elsewhere", NOON_MS + hour * HOUR_MS) for hour in range(1, 25)))
+    [message] = desk.send(view("second", "elsewhere", NOON_MS + DAY_MS + 1))
+    assert (numbers(message), reasons(message)["7"]) == ([0, 1, 2, 7, 8], "filler")
+    desk.send(Rule("r", "boost", "8", factor=2))
+    assert desk.listed("third", NOON_MS + DAY_MS + 2)[0] == 8
+
+
+def test_a_large_archive_fills_a_list_of_a_rare_category_or_portal(desk: Desk) -> None:
+    desk.publish(2500, category={2400: "rare"}, portal_id={n: "small" if n == 2450 else "large" for n in range(2500)})
+    assert desk.ask(categories=["rare", "typo"]) == [2400]
+    assert desk.listed(portal="small") == [2450]
+    assert (desk.ask(categories=["typo"]), desk.listed("lost", portal="typo")) == ([], [])

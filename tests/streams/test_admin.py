@@ -7,7 +7,7 @@ from msgspec.structs import asdict, replace
 from messages.errors import UserError
 from nextread.local.ports import free_port
 from streams import admin
-from streams.admin import ensure_topics, partition_count, require_topics
+from streams.admin import ensure_topics, require_topics
 from streams.kafka import KafkaSettings
 
 DAY_MS = 86_400_000
@@ -17,6 +17,10 @@ def config_of(kafka: KafkaSettings, topic: str) -> dict[str, str]:
     client = AdminClient(kafka.client_config())
     (answer,) = client.describe_configs([ConfigResource("topic", topic)]).values()
     return {name: entry.value for name, entry in answer.result().items()}
+
+
+def partition_count(kafka: KafkaSettings, topic: str) -> int:
+    return len(AdminClient(kafka.client_config()).list_topics().topics[topic].partitions)
 
 
 def create(kafka: KafkaSettings, topic: str, partitions: int) -> None:
@@ -40,6 +44,13 @@ def test_each_topic_has_its_partitions_and_retention(kafka):
         assert int(config["segment.ms"]) < int(config["retention.ms"]) == days * DAY_MS
     assert config_of(kafka, kafka.topics.articles)["cleanup.policy"] == "compact"
     assert config_of(kafka, kafka.topics.journal)["max.message.bytes"] == "4194304"
+
+
+def test_no_topic_asks_for_what_confluent_cloud_refuses(kafka):
+    for topic in asdict(kafka.topics).values():
+        config = config_of(kafka, topic)
+        assert int(config["segment.bytes"]) >= 50 * 2**20
+        assert int(config["segment.ms"]) >= DAY_MS // 6
 
 
 def test_a_topic_that_exists_is_left_as_it_is(kafka_without_topics):
@@ -66,8 +77,6 @@ def test_racing_clients_all_succeed(kafka_without_topics):
 def test_missing_topics_are_named(kafka_without_topics):
     with pytest.raises(UserError, match=kafka_without_topics.topics.articles):
         require_topics(kafka_without_topics)
-    with pytest.raises(UserError, match="no topic absent"):
-        partition_count(kafka_without_topics, "absent")
 
 
 def test_more_replicas_than_brokers_are_refused(kafka_without_topics):

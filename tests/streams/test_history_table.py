@@ -3,6 +3,7 @@ import asyncio
 from ranking.catalogue import Catalogue
 from streams.faust_app import make_app
 from streams.history_table import HistoryTable
+from streams.journal import JournalReader
 from streams.reading import read_to_end
 from tests.timeline import DAY, NOON, view
 
@@ -17,19 +18,20 @@ class Table:
         app.conf.tabledir.mkdir(parents=True)
         self.histories = HistoryTable(app, kafka, self.catalogue)
         self.store, self.shards = app.tables["histories"].data, list(range(kafka.partitions))
+        self.journal = JournalReader(kafka, 0)
         self.reopen()
 
     def reopen(self):
         while self.store._dbs:
             self.store._dbs.popitem()[1].close()
-        self.histories.take_over(self.shards)
+        self.histories.take_over(self.histories.survey(self.shards, self.journal))
         self.histories.open_at(0)
 
     def read(self, user_ids, day=0):
         for user_id in user_ids:
             pageview = view(user_id, "a", day * 1440, fraction_read=0.5)
             self.histories.find(user_id).add(pageview, self.catalogue.row("a", 0))
-        self.histories.save(self.histories.take_changes(0, NOON + day * DAY))
+        self.histories.save(self.histories.take_changes(0, 0, NOON + day * DAY))
 
     def known(self):
         self.reopen()

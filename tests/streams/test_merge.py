@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streams.merge import GAP_WAIT_S, Merge
+from streams.intake.merge import GAP_WAIT_S, Merge
 
 A, B = ("pageviews", 0), ("pageviews", 1)
 

@@ -12,12 +12,13 @@ from messages.events import Forget, Pageview
 from messages.experiments import ExperimentSettings, Group
 from messages.parsing import to_json
 from messages.recommendations import Item, encode, recommendation
+from streams.board import StatusBoard
 from streams.figures import latest_figures
 from streams.intake import Intake
 from streams.journal import JournalReader
 from streams.kafka import Producer
 from streams.monitor import Monitor, MonitorOptions
-from streams.status import MonitorStatus, StatusBoard
+from streams.status import MonitorStatus
 
 START = 1_700_000_000_000
 OPTIONS = MonitorOptions("fused", ExperimentSettings("ab", (Group("a", "fused"), Group("b", "popular"))), 0)

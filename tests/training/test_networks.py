@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -80,6 +81,7 @@ def test_padding_does_not_change_a_prediction(loss):
 
 def test_a_driver_is_the_slope_of_the_score_times_the_distance_from_the_mean():
     names = (*FEATURES, *TEXT_FEATURES)
+    keras.utils.set_random_seed(0)  # other weights may put a kink between the two points
     ranker, inputs = Ranker(RankerSettings()), np.zeros((1, 6, len(names)), np.float32)
     ranker.rivals.kernel.assign(0 * ranker.rivals.kernel)
     column = names.index("follow_share_short")

@@ -1,8 +1,12 @@
+import json
 import pickle
+import re
+import shutil
 from itertools import count
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 import serving.embedder
 from messages.errors import UserError
@@ -14,8 +18,9 @@ from serving.index import SEQUENCE
 from serving.local_scorer import LocalScorer
 from serving.memory_index import MemoryIndex
 from serving.on_demand_index import OnDemandIndex
+from serving.text_settings import TextSettings
 from serving.versions import ModelFolder
-from tests.running import eventually
+from tests.running import eventually, nextread
 from tests.timeline import DAY, view
 from training.fitting import Fitter, side_by_side
 from training.learner import Learner
@@ -34,6 +39,11 @@ def test_training_is_due_as_the_data_double_and_then_daily():
         *((size, True) for size in (200, 200, 400, 800, 1000)),
         (400, False),
     ]
+
+
+def test_late_pageviews_do_not_move_the_schedule():
+    events = [view(n, "a", n / 600 - 26 * 60 * (n % 1000 == 999)) for n in range(12_000)]
+    assert [len(piece) for piece, is_due in Schedule().cut(events, TrainingSettings()) if is_due] == [2000, 2000, 4000]
 
 
 def test_a_large_site_is_sampled_and_a_small_one_is_not():
@@ -161,3 +171,62 @@ def test_a_version_may_go_live_on_the_newest_articles_only_until_one_has_them_al
     embedder.finish()
     assert rounds_until_fit(third, second.version) > 2
     assert not embedder.pending
+
+
+def test_a_version_is_embedded_from_the_text_that_it_was_trained_on(story):
+    manifest, scorer = story.models.newest(), LocalScorer(story.models.path)
+
+    def vectors(settings):
+        index, library = MemoryIndex(), Library()
+        embedder = Embedder(index, scorer, settings, library, archive=lambda: [EVENTS[:30]])
+        embedder.note(EVENTS[:30])
+        embedder.add_version(manifest)
+        embedder.note(EVENTS[30:60])
+        embedder.finish()
+        return index.fetch(manifest.version, list(library)).vectors
+
+    np.testing.assert_array_equal(vectors(TextSettings(field="title")), vectors(manifest.text))
+
+
+@pytest.fixture
+def copied(story, tmp_path):
+    return ModelFolder(shutil.copytree(story.models.path, tmp_path / "models"))
+
+
+def cut_in_half(file):
+    file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
+
+
+@pytest.mark.parametrize("has_checksums", [True, False])
+@pytest.mark.parametrize("file", ["saved_model.pb", "assets.extra/checkpoint.npz", "assets.extra/nextread.json"])
+def test_a_damaged_version_and_a_stray_folder_are_skipped_and_reported(copied, file, has_checksums):
+    *_, intact, damaged = copied.versions()
+    for path in copied.path.glob("*/assets.extra/nextread.json") if not has_checksums else ():
+        path.write_text(json.dumps({k: v for k, v in json.loads(path.read_text()).items() if k != "checksums"}))
+    copied.pin(damaged)
+    cut_in_half(copied.path / str(damaged) / file)
+    (copied.path / "99").mkdir()
+    result = nextread("models", "--model-dir", copied.path, "--json")
+    assert json.loads(result.stdout)["chosen"] == intact
+    assert re.findall(r"version (\d+)", result.stderr) == [str(damaged), "99"]
+    copied.prune(keep=1)
+    assert (copied.versions(), copied.next_version()) == ([intact, damaged, 99], 100)
+
+
+def test_without_its_encoder_the_ranker_trains_without_text(tmp_path):
+    settings = replace(SETTINGS, text=TextSettings(encoder=str(tmp_path)))
+    learner = Learner(settings, "fused", ModelFolder(tmp_path / "models"), lambda *_: None, survive_failures=True)
+    learner.take_in(EVENTS[:4000])
+    manifest = learner.train()
+    assert (manifest.ranks, manifest.dimensions, learner.problem.kind) == (True, 0, "encoder_unavailable")
+
+
+def test_a_replay_after_a_live_pageview_still_trains_again_and_again(tmp_path):
+    learner = Learner(replace(SETTINGS, effort=0.1), "fused", ModelFolder(tmp_path), lambda *_: None)
+    views = [event for event in EVENTS if isinstance(event, Pageview)]
+    shelf = [replace(event, title=None, teaser=None) for event in EVENTS if not isinstance(event, Pageview)]
+    learner.take_in([*shelf, view("first", "a", 500 * 1440)])
+    for start in (0, 1500):
+        learner.take_in(views[start : start + 1500])
+        learner.train()
+    assert learner.runs == 2

@@ -11,12 +11,11 @@ function showState(text, isGood, warnings) {
   fill("warnings", ...warnings.filter(Boolean).map((warning) => element("li", {}, warning)));
 }
 
-function warningsOf({ service, running, figures }) {
+function warningsOf({ service, figures }) {
   const recent = figures?.quality.recent;
-  const stopped = Object.keys(running).filter((role) => !running[role]);
   return [
-    !service.ready && "Lists are not going out: the intake or a worker is not running.",
-    stopped.length && `Not reporting: ${stopped.join(", ")}.`,
+    !service.ready && "Lists are not going out.",
+    ...service.problems.map((problem) => problem.cause),
     recent?.questions >= QUESTIONS_TO_JUDGE &&
       recent.recall.served < recent.recall.popular - 0.02 &&
       "Recall has lately been below that of the popular baseline.",

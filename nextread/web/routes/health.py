@@ -1,11 +1,13 @@
 """For load balancers and orchestrators."""
 
+import msgspec
 from aiohttp import web
 
-from nextread.web.access import needs
+from messages.problems import Problem
+from nextread.web.access import level_held, needs
 from nextread.web.backend import BACKEND
 from nextread.web.keys import Level
-from nextread.web.replies import reply, unavailable
+from nextread.web.replies import reply
 
 routes = web.RouteTableDef()
 
@@ -20,7 +22,13 @@ async def get_health(request: web.Request) -> web.Response:
 @routes.get("/readyz")
 @needs(Level.ANYONE)
 async def get_readiness(request: web.Request) -> web.Response:
-    """Whether writes are being handled and every reader can be answered."""
-    if missing := request.app[BACKEND].workers.missing():
-        raise unavailable(missing)
-    return reply({"ready": True})
+    """Whether writes are being handled and every reader can be answered, and what else is wrong."""
+    backend = request.app[BACKEND]
+    outage = backend.writer.problem() or backend.workers.outage
+    problems = list(dict.fromkeys(filter(None, [outage, *backend.workers.problems])))
+    if level_held(request) == Level.ANYONE:  # a cause may name hosts and paths
+        problems = [Problem(problem.kind, problem.kind.replace("_", " ")) for problem in problems]
+    told = {"problems": msgspec.to_builtins(problems)} if problems else {}
+    if outage:
+        return reply({"error": problems[0].cause} | told, 503, {"Retry-After": "1"})
+    return reply({"ready": True} | told)

@@ -13,6 +13,7 @@ from nextread.web.backend import BACKEND, wall_ms
 from nextread.web.keys import Level
 from nextread.web.parameters import Filters, PageFilters, ReaderFilters, id_in_path, parameters_of
 from nextread.web.replies import reply, unavailable
+from nextread.web.writer import Record
 from serving.similar import Likeness
 
 routes = web.RouteTableDef()
@@ -30,8 +31,8 @@ async def get_recommendations(request: web.Request) -> web.Response:
     answer = await backend.workers.ask(query)
     backend.in_transit.drop(user_id, in_transit[: answer.arrived])
     if answer.group and not asked.preview:
-        shown = Impression(list_id, user_id, min(answer.timestamp_ms, wall_ms()), answer.group, answer.portal_id)
-        backend.writer.write_later([(backend.topics.impressions, msgspec.json.encode(shown), user_id)])
+        shown = Impression(list_id, user_id, wall_ms(), answer.group, answer.portal_id)
+        backend.writer.write_later([Record(backend.topics.impressions, msgspec.json.encode(shown), user_id)])
     return reply(answer.body)
 
 

@@ -10,6 +10,7 @@ from messages.queries import ForgottenQuery, HistoryQuery
 from nextread.web.backend import BACKEND
 from nextread.web.parameters import HistoryParameters, id_in_path, parameters_of
 from nextread.web.replies import Refusal, reply
+from nextread.web.writer import Record
 
 routes = web.RouteTableDef()
 
@@ -25,7 +26,7 @@ async def get_history(request: web.Request) -> web.Response:
 async def delete_reader(request: web.Request) -> web.Response:
     """Delete a reader. 200: the history is gone. 202: Kafka has the request, and it goes when a worker gets there."""
     backend, user_id, request_id = request.app[BACKEND], id_in_path(request), secrets.token_hex(16)
-    await backend.writer.write([(backend.topics.deletions, to_json(Forget(user_id, request_id)), user_id)])
+    await backend.writer.write([Record(backend.topics.deletions, to_json(Forget(user_id, request_id)), user_id)])
     backend.in_transit.forget(user_id)
     if deleted := backend.workers.has_owner(user_id):
         try:

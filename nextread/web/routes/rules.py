@@ -8,6 +8,8 @@ from nextread.web.backend import BACKEND
 from nextread.web.bodies import read_body
 from nextread.web.parameters import id_in_path
 from nextread.web.replies import reply
+from nextread.web.routes.articles import doubt_about
+from nextread.web.writer import Record
 
 routes = web.RouteTableDef()
 
@@ -20,16 +22,16 @@ async def get_rules(request: web.Request) -> web.Response:
 
 @routes.put("/v1/rules/{rule_id:[^/]+}")
 async def put_rule(request: web.Request) -> web.Response:
-    """Add a rule, or replace it."""
+    """Add a rule, or replace it. One for an unknown article is kept for when that comes, with a warning."""
     backend = request.app[BACKEND]
     rule = backend.parser.rule_from(id_in_path(request), decode_object(await read_body(request)))
-    await backend.writer.write([(backend.topics.rules, to_json(rule), rule.rule_id)])
-    return reply({"accepted": 1}, 202)
+    await backend.writer.write([Record(backend.topics.rules, to_json(rule), rule.rule_id)])
+    return reply({"accepted": 1} | (await doubt_about(backend, rule.article_id) if rule.article_id else {}), 202)
 
 
 @routes.delete("/v1/rules/{rule_id:[^/]+}")
 async def delete_rule(request: web.Request) -> web.Response:
     """Remove a rule."""
     backend = request.app[BACKEND]
-    await backend.writer.write([(backend.topics.rules, None, id_in_path(request))])
+    await backend.writer.write([Record(backend.topics.rules, None, id_in_path(request))])
     return reply({"accepted": 1}, 202)

@@ -111,7 +111,7 @@ def test_it_says_when_the_service_is_empty_and_when_it_stops_answering(page):
     expect(page.locator("#recall")).to_contain_text("No reader has gone on")
     expect(page.locator("#experiment")).to_contain_text("No impressions yet")
     expect(page.locator("#trending")).to_contain_text("Nothing is being read")
-    expect(page.locator("#warnings")).to_contain_text("Not reporting: embedder, trainer.")
+    expect(page.locator("#warnings")).to_contain_text("The trainer does not report")
     assert not re.search("NaN|undefined|null", page.inner_text("body"))
     assert page.request.get("/dashboard/..%2Fpage.py").status == 404
 
@@ -160,6 +160,7 @@ def test_prometheus_gets_the_same_figures(page, busy):
 def test_the_alert_rules_name_only_metrics_that_exist(service, busy, tmp_path):
     stats = read_stats(service.board, ModelFolder(tmp_path))
     stats.service.model_version, stats.embedder_backlog = 3, 0
+    stats.announced_version, stats.service.refused = 3, {"reason": 1}
     stats.models = [ModelVersion(3, stats.figures.event_ms - 90_000, 0.4, 0.3, ranks=True, pinned=False)]
     found = samples(exposition(stats).decode())
     rules = (Path(__file__).parents[3] / "deploy/alerts.yml").read_text()

@@ -96,3 +96,17 @@ def test_the_working_directory_cannot_shadow_our_packages(tmp_path):
     (tmp_path / "messages").mkdir()
     (tmp_path / "messages" / "__init__.py").write_text("raise SystemExit('shadowed')")
     assert subprocess.run(python_argv("messages.errors"), cwd=tmp_path).returncode == 0
+
+
+def test_a_failing_child_is_reported_and_stops_nothing_if_it_is_not_essential_or_has_run(tmp_path):
+    failing = ["sh", "-c", "echo no model >&2; exit 1"]
+    with Supervisor(tmp_path) as supervisor:
+        supervisor.start("trainer", failing, is_essential=False)
+        supervisor.wait_until(lambda: supervisor.log_file("trainer").read_text().count("no model") == 5, "trainer")
+        supervisor.never_give_up()
+        supervisor.start("worker", failing)
+        supervisor.wait_until(lambda: supervisor.log_file("worker").read_text().count("no model") == 5, "worker")
+        assert [problem.cause for problem in supervisor.problems()] == [
+            "trainer has failed: no model",
+            "worker has failed: no model",
+        ]

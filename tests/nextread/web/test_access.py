@@ -14,6 +14,7 @@ import pytest
 
 from messages.errors import UserError
 from nextread.local.ports import LOOPBACK, free_port
+from nextread.plan import Plan
 from nextread.settings import Settings
 from nextread.web.keys import Keys
 from nextread.web.server import serve
@@ -34,7 +35,7 @@ CALLS = {
 def server(kafka: KafkaSettings, allowed_origins: tuple[str, ...] = ()) -> Iterator[int]:
     port, stop = free_port(), threading.Event()
     settings = Settings(kafka=kafka, http=HttpSettings(port=port, allowed_origins=allowed_origins))
-    thread = threading.Thread(target=lambda: asyncio.run(serve(settings, stop)))
+    thread = threading.Thread(target=lambda: asyncio.run(serve(Plan(settings, "", 0, False, False), "web", stop)))
     thread.start()
     try:
         while thread.is_alive():

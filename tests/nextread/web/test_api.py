@@ -186,7 +186,7 @@ def test_one_reader_cannot_make_an_article_trend(site: Site) -> None:
     views = [site.view("bot", 0) | {"timestamp_ms": now_ms() - n} for n in range(200)]
     site.call("POST", "/v1/pageviews", views + [site.view(f"r{n}", 2) for n in range(3)])
     site.settle()
-    assert site.numbers(f"/v1/trending?portal_id={site.portal}") == [2, 0, 1]
+    assert site.numbers(f"/v1/trending?portal_id={site.portal}") == [2, 0]
 
 
 @pytest.mark.parametrize("name", ["a/b", "\"' or 1==1 --", "{x}%2F%", "ü 読?#&", "../.."])
@@ -201,8 +201,8 @@ def test_an_id_stays_an_id(site: Site, name: str) -> None:
 
 
 def test_a_batch_with_a_bad_item_is_refused_whole(site: Site) -> None:
-    answer = site.call("POST", "/v1/pageviews", [site.view("r", 0), {"user_id": "u", "article_id": "a"}])
-    assert answer == (400, {"error": "item 1: timestamp_ms is missing"})
+    answer = site.call("POST", "/v1/pageviews", [site.view("r", 0), {"article_id": "a"}])
+    assert answer == (400, {"error": "item 1: user_id is missing"})
     site.read("r", 1)
     assert [view["article_id"] for view in site.topic(site.service.settings.kafka.topics.pageviews)] == [site.id(1)]
 
@@ -267,7 +267,7 @@ def test_a_list_in_an_experiment_logs_one_impression_and_a_preview_none(site: Si
 
 
 def test_replies_have_the_shapes_that_the_openapi_document_gives(site: Site) -> None:
-    site.publish(2, lambda n: {"title": "A title", "url": "/story"})
+    site.publish(2, lambda n: {"title": "A title", "url": f"/story/{n}"})
     site.read("r", 0)
     site.settle()
     paths = site.call("GET", "/openapi.json")[1]["paths"]

@@ -1,0 +1,166 @@
+"""The intake's loop: fetch, screen, merge, and write."""
+
+import time
+from collections import Counter, deque
+from threading import Event as Flag
+from typing import NamedTuple
+
+from messages.columns import InputSettings
+from messages.events import Article, Event, Forget, Pageview, Withdrawal
+from messages.parsing import Rejected, dead_letter
+from messages.topics import BASED_ON_HEADER, REPLAY_HEADER
+from streams import journal
+from streams.accepted import CHECKPOINT, Accepted, AcceptedWriter
+from streams.heartbeat import Heartbeat
+from streams.intake.guards import DeletionGuard, PatchGuard
+from streams.intake.inputs import Inputs
+from streams.intake.merge import Merge
+from streams.intake.recovery import Checkpoint, Recovery
+from streams.intake.screening import Screening
+from streams.journal import Source
+from streams.kafka import FencedProducer, KafkaSettings, Producer
+from streams.offsets import Offsets, Partition
+from streams.status import IntakeStatus
+
+# An entry costs the broker and each worker about a millisecond, however little it holds.
+_BETWEEN_ENTRIES_S = 0.004
+_COMMIT_EVERY_S = 5.0
+_COMMIT_WHEN_IDLE_S = 3600.0  # Kafka forgets a transactional id that has not been used for a week
+
+
+class _Item(NamedTuple):
+    source: Source
+    outcome: Event | bytes | None = None  # bytes are a dead letter
+    based_on: int | None = None
+
+
+class Intake:
+    def __init__(self, kafka: KafkaSettings, settings: InputSettings) -> None:
+        self._kafka = kafka
+        self._producer = FencedProducer(kafka, "intake")
+        self._dead_letters = Producer(kafka, linger_ms=0)  # outside the transaction, whose abort would hide them
+        self._writer = AcceptedWriter(kafka, self._producer)
+        self._journal = Offsets(kafka, kafka.topics.journal, uncommitted=True)
+        self._inputs = Inputs(kafka)
+        recovered = Recovery(kafka, settings, self._producer).run(self._inputs.group_offsets)
+        accepted = Accepted(kafka)
+        self._screening = Screening(kafka.topics, settings, accepted.aliases())
+        self._deletion_guard = DeletionGuard(accepted.deletions())
+        for view in recovered.ahead:
+            self._deletion_guard.admits(view, 0)
+        self._handled = self._inputs.follow(recovered.input_offsets)
+        self._patch_guard = PatchGuard(self._position(kafka.topics.articles))
+        self._merge: Merge[_Item] = Merge()
+        self._deletions: deque[tuple[dict[Partition, int], list[_Item]]] = deque()  # each after these input offsets
+        self._journalled: dict[Partition, int] = {}
+        self._committed: dict[Partition, int] = {}
+        self._committed_s = self._fetched_s = 0.0
+        self._counts: Counter[str] = Counter()
+        self._status = IntakeStatus()
+
+    def run(self, stop: Flag) -> None:
+        self._write([])
+        self._commit()
+        with Heartbeat(self._kafka, "intake", lambda: self._status) as heartbeat:
+            while not stop.is_set():
+                time.sleep(max(self._fetched_s + _BETWEEN_ENTRIES_S - time.monotonic(), 0))
+                self._fetch()
+                waited_for = [at for at in self._inputs.unfinished() if at[0] != self._kafka.topics.deletions]
+                self._write(self._merge.release(waited_for, time.monotonic()))
+                self._write_deletions()
+                self._keep_house()
+                heartbeat.note_progress()
+            self._commit()
+        self._inputs.close()
+
+    def _fetch(self) -> None:
+        messages, passed = self._inputs.fetch()
+        self._fetched_s = time.monotonic() if messages else 0.0
+        wall_ms, deletions_topic = time.time_ns() // 1_000_000, self._kafka.topics.deletions
+        deletions: list[_Item] = []
+        outcome: Event | bytes | None
+        for message in messages:
+            source = Source((message.topic(), message.partition()), message.offset(), message.timestamp()[1])
+            headers = dict(message.headers() or ())
+            try:
+                outcome = self._screening.event_in(message, headers, wall_ms)
+                self._counts["front_pages"] += outcome is None
+            except Rejected as reason:
+                outcome = dead_letter(message.value(), *source.partition, source.offset, str(reason))
+            based_on = headers.get(BASED_ON_HEADER)
+            item = _Item(source, outcome, int.from_bytes(based_on) if based_on else None)
+            if source.partition[0] == deletions_topic:
+                deletions.append(item)
+            else:
+                event_ms = outcome.timestamp_ms if type(outcome) is Pageview else 0
+                self._merge.add(source.partition, source.arrival_ms, event_ms, headers.get(REPLAY_HEADER), item)
+        for partition, offset in passed.items():
+            if partition[0] != deletions_topic:
+                self._merge.add(partition, 0, 0, None, _Item(Source(partition, offset - 1, 0)))
+        if deletions:
+            self._handled |= self._inputs.follow()
+            ends = {at: end for at, end in self._inputs.ends().items() if at[0] == self._kafka.topics.pageviews}
+            self._deletions.append((ends, deletions))
+        if aliases := self._screening.take_changed_aliases():
+            for key, article_id in aliases.items():
+                self._writer.put_alias(key, article_id)
+            self._producer.commit()  # the journal could not bring them back
+
+    def _write_deletions(self) -> None:
+        """A deletion follows every pageview that Kafka had when it was fetched, whatever the producers' clocks say."""
+        while self._deletions and all(self._handled.get(at, 0) >= end for at, end in self._deletions[0][0].items()):
+            self._write(self._deletions.popleft()[1])
+
+    def _write(self, items: list[_Item]) -> None:
+        """The entry vouches for its input messages, so it goes after their dead letters and their accepted values."""
+        topics, wall_ms = self._kafka.topics, time.time_ns() // 1_000_000
+        events, sources = [], []
+        for item in items:
+            self._handled[item.source.partition] = item.source.offset + 1
+            if event := self._admitted(item, wall_ms):
+                events.append(event)
+                sources.append(item.source)
+        if not (moved := dict(self._handled.items() - self._journalled.items())):
+            return
+        self._dead_letters.flush()
+        if any(topic != topics.pageviews for topic, _ in moved):
+            self._writer.put_events(event for event in events if type(event) is not Pageview)
+            self._writer.put_position(self._position(topics.articles))
+            self._producer.flush()
+        position = self._position(topics.articles, topics.pageviews)
+        journal.append(self._producer, self._kafka, events, position, sources, moved)
+        self._journalled |= moved
+        self._counts["accepted"] += len(events)
+
+    def _admitted(self, item: _Item, wall_ms: int) -> Event | None:
+        _, outcome, based_on = item
+        if type(outcome) is Pageview:
+            return outcome if self._deletion_guard.admits(outcome, wall_ms) else None
+        if isinstance(outcome, bytes):
+            self._dead_letters.send(self._kafka.topics.dead_letters, outcome)
+            self._counts["dead_letters"] += 1
+            return None
+        if isinstance(outcome, Article | Withdrawal):
+            position = self._position(self._kafka.topics.articles)
+            return outcome if self._patch_guard.admits(outcome.article_id, based_on, position) else None
+        return self._deletion_guard.dated(outcome, wall_ms) if isinstance(outcome, Forget) else outcome
+
+    def _position(self, *topics: str) -> int:
+        return sum(offset for (topic, _), offset in self._handled.items() if topic in topics)
+
+    def _keep_house(self) -> None:
+        self._status = IntakeStatus(problems=self._inputs.problems(), **self._counts)
+        waited_s = time.monotonic() - self._committed_s
+        if waited_s > (_COMMIT_WHEN_IDLE_S if self._journalled == self._committed else _COMMIT_EVERY_S):
+            self._commit()
+        if self._inputs.is_due_to_look():
+            self._handled |= self._inputs.follow()
+
+    def _commit(self) -> None:
+        self._producer.flush()
+        [end] = self._journal.ends().values()
+        self._writer.put_note(CHECKPOINT, Checkpoint(self._journal.identity, end, self._journalled))
+        self._producer.commit()
+        self._inputs.commit(self._journalled)
+        self._committed, self._committed_s = dict(self._journalled), time.monotonic()
+        self._deletion_guard.expire(time.time_ns() // 1_000_000)

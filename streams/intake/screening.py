@@ -1,0 +1,57 @@
+"""From a message of a public topic to its event."""
+
+from typing import Any
+
+from msgspec.structs import force_setattr
+
+from messages.columns import InputSettings
+from messages.events import Article, Event, Withdrawal
+from messages.parsing import MAX_AHEAD_MS, Parser, Rejected
+from messages.topics import HTTP_HEADER, REPLAY_HEADER, Topics
+from ranking.clock import DAY_MS
+
+_REPLAYED_AFTER_MS = DAY_MS
+
+
+class Screening:
+    def __init__(self, topics: Topics, settings: InputSettings, aliases: dict[bytes, str]) -> None:
+        self._topics = topics
+        self._site, self._own = Parser(settings), Parser()
+        self._aliases = aliases
+        self._changed_aliases: dict[bytes, str | None] = {}
+
+    def event_in(self, message: Any, headers: dict[str, bytes], wall_ms: int) -> Event | None:
+        """None for a view of a front page. Raises `Rejected`."""
+        topic, raw, topics = message.topic(), message.value(), self._topics
+        parser = self._own if REPLAY_HEADER in headers or HTTP_HEADER in headers else self._site
+        if topic == topics.pageviews:
+            view = parser.pageview(raw, wall_ms)
+            if view and view.timestamp_ms > wall_ms - (0 if REPLAY_HEADER in headers else _REPLAYED_AFTER_MS):
+                # The producer sets the record's time, so that may be wrong too.
+                received_ms = min(max(message.timestamp()[1], view.timestamp_ms - MAX_AHEAD_MS), wall_ms)
+                force_setattr(view, "received_ms", received_ms)
+            return view
+        if topic == topics.articles:
+            return self._article(parser, message.key(), raw)
+        return parser.rule(message.key(), raw) if topic == topics.rules else parser.deletion(raw)
+
+    def take_changed_aliases(self) -> dict[bytes, str | None]:
+        changed, self._changed_aliases = self._changed_aliases, {}
+        return changed
+
+    def _article(self, parser: Parser, key: bytes | None, raw: bytes | None) -> Article | Withdrawal:
+        """A null value withdraws whatever was last sent under its key."""
+        if parser is self._own or not key:
+            return parser.article(key, raw)
+        if raw is None:
+            return Withdrawal(self._aliases[key]) if key in self._aliases else parser.article(key, raw)
+        article = parser.article_record(raw)
+        try:
+            alias = None if parser.article_id_in(key) == article.article_id else article.article_id
+        except Rejected:
+            alias = article.article_id
+        if alias != self._aliases.get(key):
+            self._aliases.pop(key, None)
+            self._aliases |= {key: alias} if alias else {}
+            self._changed_aliases[key] = alias
+        return article
