@@ -11,12 +11,14 @@ from typing import Any
 import faust
 from aiokafka.errors import GroupAuthorizationFailedError, TopicAuthorizationFailedError
 
+from streams import faust_internals
 from streams.kafka import MAX_MESSAGE_BYTES, SESSION_TIMEOUT_S, AccessDenied, KafkaSettings
 
 _STOP_WITHIN_S = 2.5
 
 
 def make_app(kafka: KafkaSettings, role: str, folder: Path) -> faust.App:
+    faust_internals.hurry_heartbeats()
     return faust.App(
         f"{kafka.group}-{role}",
         broker=[f"kafka://{server.strip()}" for server in kafka.servers.split(",")],

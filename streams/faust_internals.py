@@ -1,12 +1,20 @@
 """Everything that reaches into Faust's private parts. pyproject.toml pins the version that this was checked against."""
 
+import asyncio
 import shutil
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from typing import Any, cast
 
 import faust
+from aiokafka.client import AIOKafkaClient
+from aiokafka.errors import RequestTimedOutError
+from aiokafka.protocol.coordination import FindCoordinatorRequest
+from aiokafka.protocol.group import HeartbeatRequest
 from faust.types import TP
 from rocksdict import WriteBatch
+
+_HEARTBEAT_TIMEOUT_S = 2.0
+_send = AIOKafkaClient.send
 
 
 def pulling_channel(app: faust.App, pull: Callable[[], Awaitable[object]]) -> faust.Channel[Any]:
@@ -22,6 +30,26 @@ def pulling_channel(app: faust.App, pull: Callable[[], Awaitable[object]]) -> fa
 def settled_generation(app: faust.App) -> int | None:
     """The consumer group's generation, or None from the start of a rebalance until the tables have recovered."""
     return None if app.rebalancing or not app.tables.actives_ready else app.consumer_generation_id
+
+
+async def rejoin(app: faust.App) -> None:
+    """Makes Faust ask the group for its partitions again, and recover them."""
+    thread = cast(Any, app.consumer)._thread
+    await thread.call_thread(thread._consumer._coordinator.request_rejoin)
+
+
+def hurry_heartbeats() -> None:
+    """One timeout serves all requests, and must outlast a session. A hung coordinator would so expire every member."""
+
+    async def send(client: Any, node_id: Any, request: Any, **options: Any) -> Any:
+        is_urgent = isinstance(request, HeartbeatRequest | FindCoordinatorRequest)
+        try:
+            async with asyncio.timeout(_HEARTBEAT_TIMEOUT_S if is_urgent else None):
+                return await _send(client, node_id, request, **options)
+        except TimeoutError as error:
+            raise RequestTimedOutError from error
+
+    AIOKafkaClient.send = send
 
 
 def active_partitions(app: faust.App, topic: str) -> list[int]:

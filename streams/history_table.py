@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import faust
 
-from messages.errors import UserError
 from messages.events import shard_of, stable_key
 from ranking.catalogue import Catalogue
 from ranking.histories import REMEMBERED_MS, Reader, from_stored, latest_stored_ms, to_stored
@@ -38,6 +37,10 @@ _ROCKSDB = {
     "bloom_filter_size": 10,
     "max_open_files": 100,
 }
+
+
+class ShardsContested(Exception):
+    """Another worker has written to them, so one of the two has been put out of the group."""
 
 
 class Changes(NamedTuple):
@@ -80,10 +83,6 @@ class HistoryTable:
     @property
     def position(self) -> int:
         return min((progress.position for progress in self.progress.values()), default=0)
-
-    @property
-    def has_changes(self) -> bool:
-        return bool(self._changed)
 
     def survey(self, partitions: list[int], journal: JournalReader) -> Survey:
         """May run in a thread.
@@ -188,7 +187,7 @@ class HistoryTable:
     def _write_changelog(self, values: dict[int, dict[bytes, bytes | None]]) -> None:
         before, ends = self._changelog_ends, self._ends()
         if contested := [shard for shard in values if ends[shard] != before[shard]]:
-            raise _taken(contested)
+            raise ShardsContested(contested)
         for shard, records in values.items():
             for key, value in records.items():
                 self._producer.send(self.topic, value, key, partition=shard)
@@ -196,7 +195,7 @@ class HistoryTable:
         self._changelog_ends = ends = self._ends()
         if contested := [shard for shard, records in values.items() if ends[shard] != before[shard] + len(records)]:
             self._rewind(contested, before)
-            raise _taken(contested)
+            raise ShardsContested(contested)
 
     def _rewind(self, shards: list[int], starts: dict[int, int]) -> None:
         """A worker that was paused in the middle of a save has put old histories over newer ones.
@@ -230,7 +229,3 @@ def _stored(partition: TablePartition, first_key: bytes) -> Iterator[tuple[bytes
 
 def _user_id(key: bytes) -> str:
     return key.removeprefix(_READER_PREFIX).decode()
-
-
-def _taken(shards: list[int]) -> UserError:
-    return UserError(f"Another worker has written to shard {shards[0]}; this one starts again")

@@ -26,7 +26,7 @@ from streams import faust_internals
 from streams.availability import Availability
 from streams.faust_app import AgentHost, make_app
 from streams.heartbeat import Heartbeat
-from streams.history_table import Changes, HistoryTable
+from streams.history_table import Changes, HistoryTable, ShardsContested
 from streams.journal import Entry, JournalReader, position_after
 from streams.kafka import KafkaSettings, Producer
 from streams.queries import serve_queries
@@ -74,6 +74,7 @@ class Worker:
         self._empty_lists = EmptyLists(engine.catalogue)
         self._availability = Availability(time.monotonic())
         self._generation: int | None = None  # of the group, when this worker took over its shards
+        self._is_contested = False  # then nothing is handled until the group has said whose the shards are
         self._busy = asyncio.Lock()
         self._saving: asyncio.Future[None] | None = None
         self._checkpoint_s = self._snapshot_s = self._handled_s = self._taken_over_s = time.monotonic()
@@ -106,7 +107,7 @@ class Worker:
         self._position = position_after(entries, self._position)
         self._handled_s = time.monotonic()
         self._status.busy_s += self._handled_s - started_s
-        self._checkpoint_if_due(_CHECKPOINT_EVERY_S)
+        await self._checkpoint_if_due(_CHECKPOINT_EVERY_S)
 
     async def _answer(self, events: list[Event], already_folded: bool) -> None:
         """The path of a pageview: history, candidates and scores; its list; and out."""
@@ -138,7 +139,7 @@ class Worker:
     async def _pull(self) -> tuple[int, list[Entry]]:
         while True:
             generation = faust_internals.settled_generation(self._host.app)
-            if generation is None:
+            if generation is None or self._is_contested:
                 await asyncio.sleep(0.05)
                 continue
             if generation != self._generation:
@@ -157,7 +158,8 @@ class Worker:
             partitions = faust_internals.active_partitions(self._host.app, self._histories.topic)
             survey = await asyncio.to_thread(self._histories.survey, partitions, self._journal)
             self._histories.take_over(survey)
-            self._availability.end_rebalance(survey.undisturbed)
+            is_saved = self._status.offset == self._answered
+            self._availability.end_rebalance(survey.undisturbed if is_saved else set())
             self._answered = min([self._folded, *(progress.offset for progress in survey.progress.values())])
             self._journal.seek(self._answered)
             self._generation, self._position, self._taken_over_s = generation, 0, time.monotonic()
@@ -165,26 +167,31 @@ class Worker:
             status.offset, status.position = self._answered, self._histories.position
             status.shards, status.generation = list(survey.progress), generation
             log.info("Took over shards %s from journal offset %d", status.shards, self._answered)
+            self._begin_saving()  # which stops a worker that does not yet know that it has lost them
 
     async def _hand_over(self, *_: object, **__: object) -> None:
         async with self._busy:
             await self._finish_saving()
-            if self._generation is not None:
-                self._checkpoint_if_due(0)
-                await self._finish_saving()
-            self._generation, self._status.shards = None, []
-            self._availability.begin_rebalance(time.monotonic())
+            await self._checkpoint_if_due(0)
+            await self._finish_saving()
+            self._let_go()
+            self._is_contested = False
 
-    def _checkpoint_if_due(self, after_s: float) -> None:
+    def _let_go(self) -> None:
+        self._generation, self._status.shards = None, []
+        self._availability.begin_rebalance(time.monotonic())
+
+    async def _checkpoint_if_due(self, after_s: float) -> None:
         if self._saving and self._saving.done():
-            self._saving.result()
-            self._saving = None
-        has_news = self._answered != self._status.offset or self._histories.has_changes
-        if has_news and not self._saving and time.monotonic() - self._checkpoint_s >= after_s:
-            now_ms = self._recommender.engine.clock.now_ms
-            changes = self._histories.take_changes(self._answered, self._position, now_ms)
-            self._saving = asyncio.ensure_future(asyncio.to_thread(self._save, changes, self._answered))
-            self._checkpoint_s = time.monotonic()
+            await self._finish_saving()
+        is_due = self._answered != self._status.offset and time.monotonic() - self._checkpoint_s >= after_s
+        if is_due and not self._saving and self._generation is not None:
+            self._begin_saving()
+
+    def _begin_saving(self) -> None:
+        changes = self._histories.take_changes(self._answered, self._position, self._recommender.engine.clock.now_ms)
+        self._saving = asyncio.ensure_future(asyncio.to_thread(self._save, changes, self._answered))
+        self._checkpoint_s = time.monotonic()
 
     def _save(self, changes: Changes, offset: int) -> None:
         """The commit order: first the lists, then the histories, and last the progress that vouches for both."""
@@ -195,9 +202,16 @@ class Worker:
         self._status.offset, self._status.position = offset, self._histories.position
 
     async def _finish_saving(self) -> None:
-        if self._saving:
-            await self._saving
-            self._saving = None
+        try:
+            if self._saving:
+                await self._saving
+        except ShardsContested as shards:
+            log.warning("Another worker has written to the shards %s; asking the group whose they are", shards)
+            self._let_go()
+            self._is_contested = True
+            if faust_internals.settled_generation(self._host.app) is not None:
+                await faust_internals.rejoin(self._host.app)
+        self._saving = None
 
     async def _report(self, heartbeat: Heartbeat) -> None:
         """It goes on while a rebalance or Kafka holds up the rest."""
@@ -214,9 +228,8 @@ class Worker:
     async def _keep_house(self) -> None:
         async with self._busy:
             self._recommender.switch.poll()
-            if self._generation is not None:
-                is_idle = time.monotonic() - self._handled_s > _CHECKPOINT_WHEN_IDLE_S
-                self._checkpoint_if_due(_CHECKPOINT_WHEN_IDLE_S if is_idle else _CHECKPOINT_EVERY_S)
+            is_idle = time.monotonic() - self._handled_s > _CHECKPOINT_WHEN_IDLE_S
+            await self._checkpoint_if_due(_CHECKPOINT_WHEN_IDLE_S if is_idle else _CHECKPOINT_EVERY_S)
             if time.monotonic() - self._snapshot_s > _SNAPSHOT_EVERY_S:
                 self._save_snapshot()
                 self._tidy_histories()

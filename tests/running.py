@@ -75,7 +75,7 @@ class Running:
         return self._endpoints()["pids"]
 
     def url(self):
-        return self._endpoints()["http"]
+        return json.loads((self.folder / "endpoints.json").read_bytes())["http"]
 
     def milvus(self):
         return self._endpoints()["service"]["milvus"]

@@ -73,7 +73,7 @@ class Site:
         eventually(lambda: self.is_ready(), "the HTTP API")
 
     def is_ready(self):
-        with suppress(ConnectionError):
+        with suppress(OSError):
             return self.call("GET", "/readyz")[0] == 200
 
     def call(self, method, path, body=None):

@@ -54,6 +54,9 @@ _SETTINGS = {
     "num.io.threads": 2,
     "background.threads": 2,
     "log.cleaner.dedupe.buffer.size": 32 * 2**20,
+    # With no replica, a power cut takes whatever the system has not written out.
+    "log.flush.interval.ms": 1000,
+    "log.flush.scheduler.interval.ms": 1000,
     "log.segment.bytes": 128 * 2**20,
     "log.index.size.max.bytes": 2**20,
     # After kill -9 the node may not register again until its old session has run out.

@@ -25,6 +25,7 @@ _GRACE_S = 5
 _SETTLED_AFTER_S = 20
 _MAX_FAILED_STARTS = 4
 _LONGEST_PAUSE_S = 15
+_STOPPED = (0, -signal.SIGTERM, -signal.SIGKILL)
 _LOG_PREFIX = re.compile(r"^[\d :,-]+ ERROR [\w.]+: ")
 
 
@@ -156,14 +157,14 @@ class Supervisor:
 
     def _note_end(self, name: str, child: _Child) -> None:
         _kill_group(child.process)
-        was_killed = child.process.returncode == -signal.SIGKILL  # which says nothing of whether it can start
+        was_stopped = child.process.returncode in _STOPPED  # which says nothing of whether it can start
         if self._forgiving and time.monotonic() - child.started_s > _SETTLED_AFTER_S:
             child.failed_starts = 0
-        elif not (self._forgiving and was_killed):
+        elif not (self._forgiving and was_stopped):
             child.failed_starts += 1
         child.complaint = ""
         with suppress(OSError):
-            child.complaint = "" if was_killed else last_complaint(self.log_file(name).read_text(errors="replace"))
+            child.complaint = "" if was_stopped else last_complaint(self.log_file(name).read_text(errors="replace"))
         may_give_up = self._may_give_up and (child.is_essential or not self._forgiving)
         if child.failed_starts >= _MAX_FAILED_STARTS and may_give_up:
             raise UserError(f"{name} keeps failing: {child.complaint} (see {self.log_file(name)})")
