@@ -3,11 +3,13 @@
 import gc
 import logging
 import os
+import shutil
 import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from threading import Event as Flag
+from threading import Timer
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("nextread.roles")
 
 _THREAD_TURN_S = 0.001  # Python's usual 5 ms would show in the latency whenever a background thread runs
+_STANDBY_STATE_KEPT_S = 3600
 _BACKGROUND_NICENESS = 5  # a third of the share of a busy process beside it; at 15 it would be a thirtieth
 
 
@@ -110,7 +113,10 @@ def run_role(role: str, process_name: str, stop: Flag) -> None:
     if role in ("worker", "web"):  # there may be many of these
         _RUNNERS[role](plan, folder, name, stop)
         return
+    # A standby's snapshot would keep the readers that are deleted meanwhile.
+    (clearing := Timer(_STANDBY_STATE_KEPT_S, shutil.rmtree, [folder])).start()
     with lease(plan.settings.kafka, role, name, stop) as held:
+        clearing.cancel()
         if held:
             _RUNNERS[role](plan, folder, name, stop)
 

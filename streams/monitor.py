@@ -59,7 +59,11 @@ class Monitor:
     def __init__(self, kafka: KafkaSettings, inputs: InputSettings, options: MonitorOptions, folder: Path) -> None:
         self._kafka = kafka
         self._snapshot = Snapshot(folder / "tally.pickle")
-        self._state = state = self._snapshot.load() or _State(Tally(*options))
+        state = self._snapshot.load() or _State(Tally(*options))
+        self._journal = JournalReader(kafka, state.journal_offset, lazily=True)
+        if self._journal.offset != state.journal_offset:  # it has missed deletions
+            state = _State(Tally(*options), self._journal.offset)
+        self._state: _State = state
         self._tally: Tally = state.tally
         self._tally.strategy, self._tally.lists_from_ms = options.strategy, options.lists_from_ms
         self._reports = ReportKeeper(kafka, options.experiment)
@@ -67,7 +71,6 @@ class Monitor:
             self._tally.trial, self._tally.trial_began_ms = Trial(options.experiment), self._reports.began_ms
         self._counted_until_ms = 0
         self._offsets = Offsets(kafka, kafka.topics.recommendations)
-        self._journal = JournalReader(kafka, state.journal_offset, lazily=True)
         positions = {at: state.list_offsets.get(at, 0) for at in self._offsets.partitions}
         if any(positions[at] < start for at, start in self._offsets.starts().items()):
             positions, self._tally.lists_from_offset = self._offsets.ends(), self._journal.end()

@@ -101,7 +101,7 @@ class Learner:
                 experience.reads.add(scored.candidates, sampled, self._settings.window_pageviews)
                 experience.examples.add(*scored, sampled, self._settings)
                 experience.readers.drop_cleared(batch)
-                experience.sample.adapt(self.pageviews, experience.engine.clock.now_ms)
+                experience.sample.adapt(experience.engine.live.pageview_count, experience.engine.clock.now_ms)
                 yield scored
             if is_due:
                 self.train()
