@@ -47,7 +47,7 @@ class Recommender:
         Affinity(1).describe(candidates.views, candidates.lists, *vectors.space(0))
         sift(engine, [ListQuery()], [Pageview("", "", 0)], [Reader()], distinct_stories=True)
         engine.clock.news_time_at(0)
-        fingerprint(Article("", "A text that is long enough to have a fingerprint"))
+        fingerprint(Article("", teaser="A text that is long enough to have a fingerprint"))
         Renumbering()(1, np.zeros((1, 1), np.int32))
 
     def batches(self, events: Sequence[Event]) -> Iterator[Sequence[Event]]:

@@ -92,5 +92,6 @@ class AgentHost:
             if starting.done():
                 starting.result()
                 await on_tick()
+            await faust_internals.raise_group_error(self.app)
             if failure := self._failure or self.app.crash_reason:
                 raise failure

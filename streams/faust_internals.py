@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import faust
 from aiokafka.client import AIOKafkaClient
-from aiokafka.errors import RequestTimedOutError
+from aiokafka.errors import KafkaError, RequestTimedOutError
 from aiokafka.protocol.coordination import FindCoordinatorRequest
 from aiokafka.protocol.group import HeartbeatRequest
 from faust.types import TP
@@ -36,6 +36,18 @@ async def rejoin(app: faust.App) -> None:
     """Makes Faust ask the group for its partitions again, and recover them."""
     thread = cast(Any, app.consumer)._thread
     await thread.call_thread(thread._consumer._coordinator.request_rejoin)
+
+
+async def raise_group_error(app: faust.App) -> None:
+    """aiokafka stops coordinating until a fetch has picked its error up, and Faust fetches only while it recovers."""
+    thread = cast(Any, app.consumer)._thread
+    coordinator = thread._consumer and thread._consumer._coordinator
+    if getattr(coordinator, "_pending_exception", None):
+        try:
+            await thread.call_thread(coordinator.check_errors)
+        except KafkaError as error:
+            if not error.retriable:
+                raise
 
 
 def hurry_heartbeats() -> None:

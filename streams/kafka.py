@@ -117,7 +117,8 @@ class Producer:
                 self._producer.poll(0.01)
                 self._raise_failure()
             except KafkaException as error:
-                raise self._failure or self._explained(error.args[0], topic) from error
+                self._raise_failure()
+                raise self._explained(error.args[0], topic) from error
 
     def flush(self) -> None:
         # Without delivery reports librdkafka only notices an empty queue when the wait ends, so the waits are short.
@@ -134,7 +135,7 @@ class Producer:
 
     def _explained(self, error: KafkaError, topic: str | None) -> DeliveryError:
         if error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
-            return DeliveryError(AccessDenied("Write", f"topic {topic}" if topic else f"topics in {error.str()!r}"))
+            return DeliveryError(AccessDenied("Write", f"topic {topic}"))
         return DeliveryError(f"Kafka did not take a message{f' for the topic {topic}' if topic else ''}: {error.str()}")
 
     def _raise_failure(self) -> None:
@@ -147,6 +148,7 @@ class FencedProducer(Producer):
 
     def __init__(self, kafka: KafkaSettings, role: str) -> None:
         self._role, self._id = role, f"{kafka.group}-{role}"
+        self._topics = f"topics {kafka.topics.journal} and {kafka.accepted_topic}"
         options = {"transactional.id": self._id, "transaction.timeout.ms": _TRANSACTION_TIMEOUT_S * 1000}
         super().__init__(kafka, linger_ms=0, options=options)
         self._finish(self._producer.init_transactions)
@@ -166,7 +168,17 @@ class FencedProducer(Producer):
                 if not error.args[0].retriable() or time.monotonic() > deadline_s:
                     raise self._explained(error.args[0], None) from error
 
+    def _raise_failure(self) -> None:
+        if self._failure is not None:
+            try:
+                self._producer.commit_transaction(1)
+            except KafkaException as error:  # the messages only say that they were purged, and this says why
+                raise self._explained(error.args[0], None) from error
+            raise self._failure
+
     def _explained(self, error: KafkaError, topic: str | None) -> DeliveryError:
+        if error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+            return DeliveryError(AccessDenied("Write", self._topics))
         if error.code() == KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
             return DeliveryError(AccessDenied("Write", f"transactional id {self._id}"))
         if error.code() in (KafkaError._FENCED, KafkaError.PRODUCER_FENCED, KafkaError.INVALID_PRODUCER_EPOCH):

@@ -69,7 +69,7 @@ class Site:
 
     def __init__(self, service):
         self.service, self.topics, self.portal = service, service.kafka.topics, uuid.uuid4().hex[:8]
-        self.producer = Producer({"bootstrap.servers": service.kafka.servers})
+        self.producer = Producer({"bootstrap.servers": service.kafka.servers, "log_level": 0})
         eventually(lambda: self.is_ready(), "the HTTP API")
 
     def is_ready(self):

@@ -14,6 +14,7 @@ FINGERPRINT_BYTES = 32
 _AGREEING = 24
 _RUN_BYTES = 8
 _SHORTEST_BYTES, _LONGEST_CHARACTERS = 32, 2000
+_SHORTEST_LONE_TITLE = 128  # headlines that differ in a word are more often parts of a series than copies
 _READS_COMPARED = 32
 _NOT_WORDS = re.compile(r"<[^<>]*>|[\s!-/:;=?@\u2010-\u2027«»]+")
 _MULTIPLIERS = np.array([pow(0x9E3779B97F4A7C15, k + 1, 2**64) for k in range(FINGERPRINT_BYTES)], np.uint64)
@@ -27,7 +28,7 @@ def fingerprint(article: Article) -> Records:
     """All zeros for a text that is too short to tell."""
     text = "".join((part or "")[:_LONGEST_CHARACTERS] for part in (article.title, article.teaser, article.body))
     letters = letters_of(text)
-    if len(letters) < _SHORTEST_BYTES:
+    if len(letters) < (_SHORTEST_BYTES if article.teaser or article.body else _SHORTEST_LONE_TITLE):
         return np.zeros(FINGERPRINT_BYTES, np.uint8)
     least = np.full(FINGERPRINT_BYTES, 2**64 - 1, np.uint64)
     _least_hashes(np.frombuffer(letters, np.uint8), _MULTIPLIERS, least)

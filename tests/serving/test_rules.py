@@ -278,3 +278,8 @@ def test_a_large_archive_fills_a_list_of_a_rare_category_or_portal(desk: Desk) -
     assert desk.ask(categories=["rare", "typo"]) == [2400]
     assert desk.listed(portal="small") == [2450]
     assert (desk.ask(categories=["typo"]), desk.listed("lost", portal="typo")) == ([], [])
+
+
+def test_the_second_part_of_a_series_is_no_copy_of_the_first(desk: Desk) -> None:
+    desk.publish(3, title={n: f"How the harbour authority lost the northern quay, part {n + 1}" for n in range(2)})
+    assert numbers(desk.send(view("reader", 0))[0]) == [1, 2]
