@@ -57,9 +57,9 @@ class StatusBoard:
         self._inputs = Offsets(kafka, kafka.topics.articles, kafka.topics.pageviews, timeout_s=timeout_s)
         self._histories = Offsets(kafka, kafka.topics.histories, timeout_s=timeout_s)
         self._own = Offsets(kafka, kafka.topics.status, timeout_s=timeout_s)
-        self._reader = TopicReader(kafka, self._own.since(time.time_ns() // 1_000_000 - FRESH_MS))
+        self._reader = TopicReader(kafka, {})
         self._latest: dict[bytes, tuple[int, Status]] = {}
-        self._refreshed_ms = time.time_ns() // 1_000_000
+        self._refreshed_ms = 0
         self._saved: tuple[object, int] = None, 0
         self.figures_json: bytes | None = None
 

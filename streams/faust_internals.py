@@ -11,7 +11,7 @@ from aiokafka.errors import KafkaError, RequestTimedOutError
 from aiokafka.protocol.coordination import FindCoordinatorRequest
 from aiokafka.protocol.group import HeartbeatRequest
 from faust.types import TP
-from rocksdict import WriteBatch
+from rocksdict import BottommostLevelCompaction, CompactOptions, WriteBatch
 
 _HEARTBEAT_TIMEOUT_S = 2.0
 _send = AIOKafkaClient.send
@@ -89,7 +89,9 @@ class TablePartition:
         self._store._db_for_partition(self._number).delete(key)
 
     def compact(self) -> None:
-        self._store._db_for_partition(self._number).compact_range(None, None)
+        options = CompactOptions()
+        options.set_bottommost_level_compaction(BottommostLevelCompaction.force())  # or the tombstones' keys stay
+        self._store._db_for_partition(self._number).compact_range(None, None, options)
 
     def remove(self) -> None:
         """Only of a partition that is not assigned."""

@@ -28,18 +28,24 @@ class Offsets:
         self._topics = topics
         self._timeout_s = timeout_s
         self._isolation = IsolationLevel.READ_UNCOMMITTED if uncommitted else IsolationLevel.READ_COMMITTED
-        self.discover()
+        self._described: list[Any] = []
+        self._discovered_s = float("-inf")
+
+    @property
+    def partitions(self) -> list[Partition]:
+        return [(topic.name, number) for topic in self._descriptions() for number in range(len(topic.partitions))]
+
+    @property
+    def identity(self) -> str:
+        """It differs for another cluster, or a topic made anew, where saved offsets would mean something else."""
+        return "-".join(f"{topic.topic_id.get_most_significant_bits() % 2**64:016x}" for topic in self._descriptions())
 
     def discover(self) -> list[Partition]:
         def describe(timeout_s: float) -> list[Any]:
             answers = self._admin.describe_topics(TopicCollection(list(self._topics)), request_timeout=timeout_s)
             return [answers[topic].result() for topic in self._topics]
 
-        found = self._retried(describe)
-        self.partitions = [(topic.name, number) for topic in found for number in range(len(topic.partitions))]
-        # It differs for another cluster, or a topic made anew, where saved offsets would mean something else.
-        self.identity = "-".join(f"{topic.topic_id.get_most_significant_bits() % 2**64:016x}" for topic in found)
-        self._discovered_s = time.monotonic()
+        self._described, self._discovered_s = self._retried(describe), time.monotonic()
         return self.partitions
 
     def starts(self) -> dict[Partition, int]:
@@ -51,6 +57,12 @@ class Offsets:
     def since(self, wall_ms: int) -> dict[Partition, int]:
         ends, found = self.ends(), self._ask(OffsetSpec.for_timestamp(wall_ms), least=_NO_SUCH_TIME)
         return {at: end if found[at] == _NO_SUCH_TIME else found[at] for at, end in ends.items()}
+
+    def _descriptions(self) -> list[Any]:
+        """Not asked for at first, so that a role can start while Kafka replaces a broker."""
+        if not self._described:
+            self.discover()
+        return self._described
 
     def _ask(self, spec: Any, least: int) -> dict[Partition, int]:
         if time.monotonic() - self._discovered_s > _PARTITIONS_KNOWN_FOR_S:

@@ -54,7 +54,7 @@ def _service(stats: Stats) -> Iterator[Metric]:
     yield _gauge("announced_model_version", "The version that they should have.", stats.announced_version)
     yield _gauge("embedder_backlog_articles", "Articles that wait for their vectors.", stats.embedder_backlog)
     yield _counter("empty_lists", "Pageviews that got a list without items.", service.empty_lists)
-    refused = CounterMetricFamily("nextread_refused_writes", "Writes over HTTP that were not valid.", labels=["reason"])
+    refused = CounterMetricFamily("nextread_refused_writes", "Writes over HTTP that were refused.", labels=["reason"])
     for reason, count in service.refused.items():
         refused.add_metric([reason], count)
     yield refused

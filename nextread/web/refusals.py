@@ -14,7 +14,8 @@ from streams.status import WebStatus
 _MOST_REASONS = 50
 _LONGEST_REASON = 120
 _REPORTED_FOR_S = 600.0
-_BAD_INPUT = (400, 413)
+_WRITES = ("POST", "PUT", "PATCH", "DELETE")
+_SENDERS_FAULT = (400, 401, 403, 413)
 
 
 class Refusals:
@@ -27,13 +28,13 @@ class Refusals:
         try:
             return await handler(request)
         except (Refusal, Rejected) as error:
-            is_bad_input = isinstance(error, Rejected) or error.status in _BAD_INPUT
-            if is_bad_input and request.method != "GET" and (resource := request.match_info.route.resource):
+            is_senders_fault = isinstance(error, Rejected) or error.status in _SENDERS_FAULT
+            if is_senders_fault and request.method in _WRITES and (resource := request.match_info.route.resource):
                 self._note(f"{request.method} {resource.canonical}: {error.cause}"[:_LONGEST_REASON])
             raise
 
     def status(self) -> WebStatus:
-        problem = Problem("refused_writes", f"Writes over HTTP have been refused, lastly {self._latest}")
+        problem = Problem("refused_writes", f"Writes over HTTP have been refused. The latest was {self._latest}")
         is_recent = time.monotonic() - self._latest_s < _REPORTED_FOR_S
         return WebStatus(dict(self._counts), problems=[problem] if is_recent else [])
 

@@ -30,7 +30,7 @@ _STOP_WITHIN_S = 2.0
 def make_app(plan: Plan) -> web.Application:
     settings, backend = plan.settings, Backend(plan)
     access = Access(Keys(settings.http.host), settings.http.allowed_origins)
-    middlewares = [failures_as_json, access.guard, backend.refusals.count]
+    middlewares = [failures_as_json, backend.refusals.count, access.guard]
     app = web.Application(middlewares=middlewares, client_max_size=MAX_BODY_BYTES)
     app.on_response_prepare.append(access.add_headers)
     app[BACKEND] = backend
