@@ -86,6 +86,7 @@ def test_a_patch_that_a_withdrawal_overtakes_does_not_undo_it(site):
     site.send(
         site.topics.articles, site.article("a"), site.id("a"), headers={"nextread-based-on": position.to_bytes(8)}
     )
+    site.service.settle()
     assert (site.call("GET", path)[0], site.offered()) == (404, [])
 
 

@@ -23,11 +23,11 @@ from nextread.settings import ServiceSettings, Settings
 from serving.versions import ModelFolder
 from streams.figures import latest_figures
 from streams.kafka import KafkaSettings, Producer
+from tests.site import now_ms
 
 MARKUP = "<img src=x onerror=alert(1)></script>"
 ODD_ID = "a/b\"c'd?e#f %2F"
 READERS = [ODD_ID, *(f"u{number}" for number in range(199))]
-START = 1_700_000_000_000
 EXPERIMENT = ExperimentSettings(MARKUP, (Group("old", "popular"), Group("<b>new</b>", "follow")))
 expect.set_options(timeout=20_000)
 
@@ -74,9 +74,9 @@ def busy(service, browser):
     articles = [{"article_id": name, "title": f"{name} {MARKUP}", "url": "javascript:alert(1)"} for name in "abc"]
     assert api.post("/v1/articles", data=articles).ok
     service.wait_until(lambda board: board.summary().lag == 0)
-    views, shown = [], []
+    views, shown, start_ms = [], [], now_ms() - len(READERS) * 60_000
     for number, reader in enumerate(READERS):
-        group, at_ms = EXPERIMENT.group_of(reader).name, START + number * 60_000
+        group, at_ms = EXPERIMENT.group_of(reader).name, start_ms + number * 60_000
         clicks = group != "old" or number % 4 == 0
         groups[group][0] += 1
         groups[group][1] += clicks
@@ -181,7 +181,7 @@ def test_the_command_and_the_api_give_the_same_report(page, service, busy):
 
 def test_a_saved_report_draws_from_its_one_file(page, service, busy, tmp_path):
     figures = latest_figures(service.board)
-    models = [ModelVersion(3, START, 0.4, None, ranks=False, pinned=False)]
+    models = [ModelVersion(3, now_ms(), 0.4, None, ranks=False, pinned=False)]
     path = tmp_path / "report.html"
     path.write_bytes(report_page(Report(MARKUP, "served", figures.quality, models, figures.traffic)))
     page.goto(path.as_uri())
