@@ -18,7 +18,7 @@ from messages.parsing import to_json
 
 _CONNECTIONS = 8
 _SIZES = 1, 100
-_Request = Callable[[], tuple[str, str] | tuple[str, str, bytes]]
+_Request = Callable[[], tuple[str, str] | tuple[str, str, bytes] | tuple[str, str, bytes, bool]]
 
 
 def measure(bench: Bench, product: Product, later: Iterator[Input]) -> Iterator[Row]:
@@ -60,6 +60,10 @@ def _requests(bench: Bench, later: Iterator[Input]) -> Iterator[tuple[str, _Requ
     def boost() -> bytes:
         return msgspec.json.encode({"action": "boost", "article_id": next(records).article_id, "factor": 2})
 
+    def correction() -> tuple[str, str, bytes]:
+        path = f"/v1/articles/{segment(next(records).article_id)}"
+        return "PATCH", path, msgspec.json.encode({"url": f"/{secrets.token_hex(4)}"})
+
     lists = "/v1/users/{user}/recommendations", "/v1/recommendations", "/v1/trending", "/v1/articles/{article}/similar"
     for path in (*lists, "/v1/users/{user}/history"):
         yield from (to("GET", f"{path}?limit={limit}") for limit in (10, 100))
@@ -67,6 +71,8 @@ def _requests(bench: Bench, later: Iterator[Input]) -> Iterator[tuple[str, _Requ
     yield f"GET {unshared('{article}')}, each for another", lambda: ("GET", unshared(segment(next(archive).article_id)))
     pages = "/", "/docs", "/openapi.json"
     yield from (to("GET", path) for path in ("/healthz", "/readyz", "/metrics", "/v1/stats", "/v1/experiments", *pages))
+    yield to("GET", "/v1/articles/{article}")
+    yield "PATCH /v1/articles/{id}", correction
     for size in _SIZES:
         rules = cycle(f"/v1/rules/{number}" for number in range(size))
         yield f"PUT /v1/rules/{{id}}, of {size}", lambda rules=rules: ("PUT", next(rules), boost())
@@ -74,7 +80,10 @@ def _requests(bench: Bench, later: Iterator[Input]) -> Iterator[tuple[str, _Requ
     yield "DELETE /v1/rules/{id}", lambda: ("DELETE", next(rules))
     for size in _SIZES:
         yield posting("/v1/pageviews", size, lambda: to_json(take(later, 1)[-1]))
-        yield posting("/v1/articles", size, lambda: to_json(replace(next(records), url="/moved")))
+        yield posting(
+            "/v1/articles", size, lambda: to_json(replace(record := next(records), url=f"/{record.article_id}"))
+        )
         yield posting("/v1/impressions", size, impression)
     yield to("DELETE", "/v1/users/{user}")
-    yield to("DELETE", "/v1/articles/{article}")
+    withdrawals = (f"/v1/articles/{segment(article.article_id)}" for article in archive)
+    yield "DELETE /v1/articles/{id}", lambda: ("DELETE", next(withdrawals), b"", True)

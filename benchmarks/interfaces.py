@@ -15,7 +15,7 @@ from benchmarks.kafka_load import publish
 from benchmarks.product import Product
 from benchmarks.report import Row
 from benchmarks.timing import in_own_process, seconds_of
-from benchmarks.workload import Input, as_file_options, take
+from benchmarks.workload import Input, Present, as_file_options, take
 from messages.errors import UserError
 from streams.offsets import Offsets
 from tests.running import eventually
@@ -31,12 +31,13 @@ def measure(bench: Bench) -> Iterator[Row]:
 
 def _running_service(bench: Bench) -> Iterator[Row]:
     with bench.scratch() as folder:
-        product, later = Product(bench, folder), bench.workload.after_warm_up()
+        product, present = Product(bench, folder), Present(bench.workload)
+        later = map(present.moved, bench.workload.after_warm_up())
         began_s = time.perf_counter()
         with product:
             product.wait_for_model()
             yield Row("seconds from an empty data folder to a live model", [time.perf_counter() - began_s])
-            publish(product.kafka, bench.workload.warm_up)
+            publish(product.kafka, map(present.moved, bench.workload.warm_up))
             product.settle()
             yield from _light_commands(bench, product)
             yield _recovery(product, later)

@@ -12,7 +12,7 @@ from benchmarks.gorse import Gorse
 from benchmarks.http_client import Connection, connect, exchanges_a_second, segment
 from benchmarks.product import warm_product
 from benchmarks.report import Row
-from benchmarks.workload import Input, pageviews_in
+from benchmarks.workload import Input, Present, pageviews_in
 from messages.events import Article, Pageview
 from messages.parsing import to_json
 from ranking.questions import OpenQuestions
@@ -20,12 +20,13 @@ from ranking.questions import OpenQuestions
 
 class _Nextread(NamedTuple):
     url: str
+    present: Present
 
     async def add_article(self, connection: Connection, article: Article) -> None:
-        await connection.request("POST", "/v1/articles", to_json(article))
+        await connection.request("POST", "/v1/articles", to_json(self.present.moved(article)))
 
     async def pair(self, connection: Connection, view: Pageview) -> list[str]:
-        await connection.request("POST", "/v1/pageviews", to_json(view))
+        await connection.request("POST", "/v1/pageviews", to_json(self.present.moved(view)))
         answer = await connection.request("GET", f"/v1/users/{segment(view.user_id)}/recommendations")
         return [item["article_id"] for item in orjson.loads(answer)["items"]]
 
@@ -46,8 +47,9 @@ class _Outcome(NamedTuple):
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    with warm_product(bench) as product:
-        ours = uvloop.run(_drive(bench, _Nextread(product.url())))
+    present = Present(bench.workload)
+    with warm_product(bench, present=present) as product:
+        ours = uvloop.run(_drive(bench, _Nextread(product.url(), present)))
     theirs = _Outcome({}, [])
     if bench.gorse:
         gorse = Gorse(bench.gorse, bench.workload)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmarks.bench import Bench
 from benchmarks.kafka_load import publish
+from benchmarks.workload import Present
 from nextread.plan import ROLES
 from serving.versions import ModelFolder
 from streams.board import StatusBoard
@@ -28,10 +29,10 @@ class Product(Running):
 
 
 @contextmanager
-def warm_product(bench: Bench, trains: bool = False) -> Iterator[Product]:
+def warm_product(bench: Bench, trains: bool = False, present: Present | None = None) -> Iterator[Product]:
     with bench.scratch() as folder, Product(bench, folder, trains) as product:
         product.wait_for_model()
-        publish(product.kafka, bench.workload.warm_up)
+        publish(product.kafka, map(present.moved, bench.workload.warm_up) if present else bench.workload.warm_up)
         product.settle()
         yield product
 

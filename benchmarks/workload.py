@@ -1,5 +1,6 @@
 """The events that every system gets: a log, repeated for as long as a benchmark needs."""
 
+import time
 from collections.abc import Iterable, Iterator
 from itertools import chain, count, cycle
 from pathlib import Path
@@ -50,6 +51,23 @@ class Workload:
 
     def first(self, pageviews: int) -> list[Input]:
         return take(chain(self.warm_up, self.after_warm_up()), pageviews)
+
+
+class Present:
+    """HTTP reads are judged at the present. So the warm-up ends now, and later events happen as they are sent."""
+
+    def __init__(self, workload: Workload) -> None:
+        self._shift_ms = time.time_ns() // 1_000_000 - workload.warm_until_ms
+
+    def moved(self, event: Input) -> Input:
+        now_ms = time.time_ns() // 1_000_000
+        if isinstance(event, Pageview):
+            return replace(event, timestamp_ms=min(event.timestamp_ms + self._shift_ms, now_ms))
+        return replace(
+            event,
+            published_at_ms=event.published_at_ms and min(event.published_at_ms + self._shift_ms, now_ms),
+            expires_at_ms=event.expires_at_ms and event.expires_at_ms + self._shift_ms,
+        )
 
 
 def take(events: Iterator[Input], pageviews: int) -> list[Input]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from messages.events import Article, stable_key
 from ranking.arrays import Longs, Rows, grown
-from ranking.rules.same_story import FINGERPRINT_BYTES, fingerprint
+from ranking.rules.same_story import FINGERPRINT_WORDS, fingerprint
 from ranking.rules.twins import twin_keys
 
 NEVER = np.iinfo(np.int64).max
@@ -63,7 +63,7 @@ class Catalogue:
         self.rows_by_key: dict[int, int] = {}
         self.facts = np.zeros(1024, _FACTS)
         self.facts["arrived"] = NEVER
-        self.fingerprints = np.zeros((1024, FINGERPRINT_BYTES), np.uint8)
+        self.fingerprints = np.zeros((1024, FINGERPRINT_WORDS), np.uint64)
         self.labels: dict[str, tuple[str | None, str | None]] = {}  # title and URL, by article id
         self.names = Codes[str]()
         self.categories = Codes[str]()

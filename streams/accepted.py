@@ -97,8 +97,8 @@ class Accepted:
     def catalogue_end(self) -> dict[Partition, int]:
         return {self.catalogue: self._written.ends()[self.catalogue]}
 
-    def catalogue_reader(self, offset: int = 0) -> TopicReader:
-        return TopicReader(self._kafka, {self.catalogue: offset}, uncommitted=True)
+    def catalogue_reader(self, offset: int = 0, seeks_often: bool = False) -> TopicReader:
+        return TopicReader(self._kafka, {self.catalogue: offset}, uncommitted=True, seeks_often=seeks_often)
 
     def rules_and_articles(self) -> Iterator[list[Event]]:
         """Those in force, once each. The rules come first, so that no article is ever without its block."""

@@ -32,7 +32,7 @@ _decode = msgspec.msgpack.Decoder(tuple[int, list[Event]]).decode
 _decode_offsets = msgspec.msgpack.Decoder(dict[Partition, int]).decode
 
 
-class Source(NamedTuple):
+class Source(msgspec.Struct, gc=False):
     partition: Partition
     offset: int
     arrival_ms: int
@@ -71,7 +71,7 @@ def append(
         producer.send(kafka.topics.journal, value, partition=0, headers=headers)
     else:
         half = len(events) // 2
-        passed = {partition: offset + 1 for partition, offset, _ in sources[:half]}
+        passed = {source.partition: source.offset + 1 for source in sources[:half]}
         append(producer, kafka, events[:half], max(position - (len(events) - half), 0), sources[:half], passed)
         append(producer, kafka, events[half:], position, sources[half:], offsets)
 

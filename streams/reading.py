@@ -52,6 +52,7 @@ class TopicReader:
         lazily: bool = False,
         uncommitted: bool = False,
         may_skip: bool = True,
+        seeks_often: bool = False,
     ) -> None:
         """A lazy reader lets messages gather for a moment, which spares the broker a fetch for each.
 
@@ -59,6 +60,7 @@ class TopicReader:
         """
         options = {
             "fetch.min.bytes": 2**18 if lazily else 1,
+            "fetch.wait.max.ms": 1 if seeks_often else 100,  # a seek waits for the fetch that is under way
             "isolation.level": "read_uncommitted" if uncommitted else "read_committed",
             "auto.offset.reset": "earliest" if may_skip else "error",
             "enable.partition.eof": True,

@@ -27,7 +27,7 @@ class Articles:
         self._sent = Offsets(kafka, kafka.topics.articles, timeout_s=_ANSWERED_WITHIN_S)
         self._accepted = Accepted(kafka)
         self._follower = self._accepted.catalogue_reader()
-        self._fetcher = self._accepted.catalogue_reader()
+        self._fetcher = self._accepted.catalogue_reader(seeks_often=True)
         self._fetcher.seek({})
         self._thread = ThreadPoolExecutor(1)
         self._offsets: dict[int, int] = {}  # by the article's key

@@ -3,7 +3,8 @@
 import time
 from collections import Counter, deque
 from threading import Event as Flag
-from typing import NamedTuple
+
+import msgspec
 
 from messages.columns import InputSettings
 from messages.events import Article, Event, Forget, Pageview, Withdrawal
@@ -28,7 +29,7 @@ _COMMIT_EVERY_S = 5.0
 _COMMIT_WHEN_IDLE_S = 3600.0  # Kafka forgets a transactional id that has not been used for a week
 
 
-class _Item(NamedTuple):
+class _Item(msgspec.Struct, gc=False):
     source: Source
     outcome: Event | bytes | None = None  # bytes are a dead letter
     based_on: int | None = None
@@ -133,7 +134,7 @@ class Intake:
         self._counts["accepted"] += len(events)
 
     def _admitted(self, item: _Item, wall_ms: int) -> Event | None:
-        _, outcome, based_on = item
+        outcome = item.outcome
         if type(outcome) is Pageview:
             return outcome if self._deletion_guard.admits(outcome, wall_ms) else None
         if isinstance(outcome, bytes):
@@ -142,7 +143,7 @@ class Intake:
             return None
         if isinstance(outcome, Article | Withdrawal):
             position = self._position(self._kafka.topics.articles)
-            return outcome if self._patch_guard.admits(outcome.article_id, based_on, position) else None
+            return outcome if self._patch_guard.admits(outcome.article_id, item.based_on, position) else None
         return self._deletion_guard.dated(outcome, wall_ms) if isinstance(outcome, Forget) else outcome
 
     def _position(self, *topics: str) -> int:
