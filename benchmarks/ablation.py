@@ -12,23 +12,23 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from messages.columns import InputSettings
 from messages.events import Pageview
+from messages.parsing.columns import InputSettings
 from ranking.candidates import FEATURES, LIST_LENGTH
-from ranking.questions import OpenQuestions
-from ranking.signals.freshness import Freshness
-from ranking.signals.popularity import Popularity
-from ranking.signals.skips import Skips
-from ranking.signals.taste import Taste
+from ranking.evaluation.questions import OpenQuestions
+from ranking.features.freshness import Freshness
+from ranking.features.popularity import Popularity
+from ranking.features.skips import Skips
+from ranking.features.taste import Taste
 from ranking.sources import links
 from ranking.strategies import TEXT_FEATURES
 from replay.backtest import evenly_chunked
 from replay.log import open_log, parse_time
-from serving.versions import ModelFolder
-from training.examples import INPUT_STEPS
-from training.fitting import use_threads
+from serving.models.versions import ModelFolder
+from training.data.examples import INPUT_STEPS
 from training.learner import Learner
-from training.networks import Networks
+from training.networks.combined import Networks
+from training.networks.fitting import use_threads
 from training.settings import RankerSettings, TrainingSettings
 
 _EPOCHS = 4

@@ -15,8 +15,8 @@ from messages.errors import UserError
 from messages.events import stable_key
 from nextread.settings import load_settings
 from replay.newsroom import generate
-from serving.texts import sentence_encoder, text_of
-from serving.versions import INPUTS, ModelFolder
+from serving.models.versions import INPUTS, ModelFolder
+from serving.text.texts import sentence_encoder, text_of
 from tests.running import nextread
 
 log = logging.getLogger(__name__)

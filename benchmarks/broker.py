@@ -9,9 +9,9 @@ from msgspec.structs import astuple
 from messages.topics import Topics
 from nextread.local.broker import start_broker, wait_for_broker
 from nextread.local.children import Supervisor
-from streams.admin import ensure_topics
-from streams.kafka import KafkaSettings
-from streams.offsets import Offsets
+from streams.kafka.admin import ensure_topics
+from streams.kafka.clients import KafkaSettings
+from streams.kafka.offsets import Offsets
 from tests.running import eventually
 
 

@@ -14,7 +14,7 @@ from benchmarks.product import Product
 from benchmarks.report import Row
 from benchmarks.workload import Input, articles_in, pageviews_in, take
 from messages.experiments import Impression
-from messages.parsing import to_json
+from messages.parsing.parser import to_json
 
 _CONNECTIONS = 8
 _SIZES = 1, 100

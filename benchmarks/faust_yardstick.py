@@ -11,7 +11,7 @@ import faust
 import msgspec
 import uvloop
 
-from streams.kafka import KafkaSettings
+from streams.kafka.clients import KafkaSettings
 
 _HISTORY = 50
 _FIXED_LIST = [{"article_id": f"article-{place}", "score": 1 / place} for place in range(1, 11)]

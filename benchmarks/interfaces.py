@@ -17,7 +17,7 @@ from benchmarks.report import Row
 from benchmarks.timing import in_own_process, seconds_of
 from benchmarks.workload import Input, Present, as_file_options, take
 from messages.errors import UserError
-from streams.offsets import Offsets
+from streams.kafka.offsets import Offsets
 from tests.running import eventually
 
 _REPLAYED_TIMES = 10

@@ -12,10 +12,10 @@ import orjson
 from benchmarks.workload import Input, pageviews_in, take
 from messages.errors import UserError
 from messages.events import Pageview
-from messages.parsing import to_json
-from streams.kafka import KafkaSettings, Producer
-from streams.offsets import Offsets
-from streams.reading import TopicReader, value_of
+from messages.parsing.parser import to_json
+from streams.kafka.clients import KafkaSettings, Producer
+from streams.kafka.offsets import Offsets
+from streams.kafka.reading import TopicReader, value_of
 
 _PATIENCE_S = 60
 _LOOK_EVERY_S = 0.02

@@ -17,12 +17,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from messages.parsing import InputSettings, to_json
+from messages.parsing.parser import InputSettings, to_json
 from replay.log import Log, open_log
 from replay.paced import publish
 from replay.publisher import Publisher
-from streams.admin import ensure_topics
-from streams.kafka import KafkaSettings
+from streams.kafka.admin import ensure_topics
+from streams.kafka.clients import KafkaSettings
 
 START_MS = 1_672_531_200_000
 PERIOD_MS = 233 * 86_400_000

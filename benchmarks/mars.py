@@ -14,7 +14,7 @@ from benchmarks.workload import pageviews_in
 from messages.events import stable_key
 from nextread.runtime import import_tensorflow
 from nextread.settings import load_settings
-from serving.texts import text_of, word_matrix
+from serving.text.texts import text_of, word_matrix
 from training.settings import TrainingSettings
 
 _CANDIDATES = 2000
@@ -28,7 +28,7 @@ def measure(bench: Bench) -> list[Row]:
 def _rows(bench: Bench) -> list[Row]:
     import_tensorflow()
     from benchmarks import published_mars
-    from training.fitting import use_threads
+    from training.networks.fitting import use_threads
 
     use_threads(spare=os.cpu_count())  # one thread, as a worker has
     published = replace(published_mars.SETTINGS, history=published_mars.HISTORY)
@@ -45,7 +45,7 @@ def _scoring(bench: Bench, name: str, settings: TrainingSettings) -> Iterator[Ro
     import tensorflow as tf
 
     from benchmarks.published_mars import three_einsums
-    from training.mars import attend
+    from training.networks.mars import attend
 
     length, dimensions = settings.history, settings.mars.dimensions
     history, candidates = (tf.random.normal((_READERS_A_CALL, n, dimensions), 0, 0.3) for n in (length, _CANDIDATES))
@@ -62,9 +62,9 @@ def _scoring(bench: Bench, name: str, settings: TrainingSettings) -> Iterator[Ro
 
 def _training(bench: Bench, name: str, settings: TrainingSettings) -> Iterator[Row]:
     from benchmarks.published_mars import with_every_text
-    from training.fitting import Fitter, optimiser
-    from training.mars import Mars
-    from training.reads import READ, Reads, with_distinct_texts
+    from training.data.reads import READ, Reads, with_distinct_texts
+    from training.networks.fitting import Fitter, optimiser
+    from training.networks.mars import Mars
 
     title = f"MARS training examples a second, {name}"
     texts = {a.article_id: text for a in bench.workload.articles if (text := text_of(a, settings.text))}

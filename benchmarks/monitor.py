@@ -7,20 +7,20 @@ from random import Random
 from threading import Event as Flag
 from threading import Thread
 
-from messages.columns import InputSettings
 from messages.experiments import ExperimentSettings
+from messages.parsing.columns import InputSettings
 from messages.recommendations import Item, encode, recommendation
 from nextread.local.broker import start_broker, wait_for_broker
 from nextread.local.children import Supervisor
 from nextread.runtime import prepare_process
 from replay.newsroom import generate
-from streams import journal
-from streams.admin import ensure_topics
-from streams.board import StatusBoard
-from streams.kafka import KafkaSettings, Producer
-from streams.monitor import Monitor, MonitorOptions
-from streams.offsets import Offsets
-from streams.status import MonitorStatus
+from streams.kafka import journal
+from streams.kafka.admin import ensure_topics
+from streams.kafka.clients import KafkaSettings, Producer
+from streams.kafka.offsets import Offsets
+from streams.monitor.role import Monitor, MonitorOptions
+from streams.status.board import StatusBoard
+from streams.status.roles import MonitorStatus
 
 
 def fill(kafka: KafkaSettings) -> int:

@@ -14,8 +14,8 @@ from benchmarks.product import warm_product
 from benchmarks.report import Row
 from benchmarks.workload import Input, Present, pageviews_in
 from messages.events import Article, Pageview
-from messages.parsing import to_json
-from ranking.questions import OpenQuestions
+from messages.parsing.parser import to_json
+from ranking.evaluation.questions import OpenQuestions
 
 
 class _Nextread(NamedTuple):

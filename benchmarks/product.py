@@ -9,9 +9,9 @@ from benchmarks.bench import Bench
 from benchmarks.kafka_load import publish
 from benchmarks.workload import Present
 from nextread.plan import ROLES
-from serving.versions import ModelFolder
-from streams.board import StatusBoard
-from streams.status import TrainerStatus
+from serving.models.versions import ModelFolder
+from streams.status.board import StatusBoard
+from streams.status.roles import TrainerStatus
 from tests.running import Running, eventually
 
 

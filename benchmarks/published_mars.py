@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from messages.events import stable_key
-from training.reads import Draw
+from training.data.reads import Draw
 from training.settings import TrainingSettings, as_published
 
 HISTORY = 50
@@ -15,7 +15,7 @@ SETTINGS = as_published(TrainingSettings())
 
 
 def three_einsums(history: Any, present: Any, candidates: Any) -> Any:
-    """Takes what `training.mars.attend` takes, and builds the adaptive user for every candidate."""
+    """Takes what `training.networks.mars.attend` takes, and builds the adaptive user for every candidate."""
     matches = tf.einsum("rld,rcd->rcl", history, candidates)
     attention = tf.nn.softmax(matches + tf.where(present, 0.0, -1e9)[:, None, :])
     users = tf.einsum("rcl,rld->rcd", attention, history)

@@ -16,11 +16,11 @@ from benchmarks.workload import pageviews_in
 from nextread.local.children import Supervisor
 from nextread.local.ports import LOOPBACK, free_port
 from nextread.runtime import import_tensorflow
-from ranking.histories import RecentReaders
-from serving.grpc_scorer import GrpcScorer
-from serving.local_scorer import LocalScorer
+from ranking.state.histories import RecentReaders
+from serving.models.grpc_scorer import GrpcScorer
+from serving.models.local_scorer import LocalScorer
+from serving.models.scorer import Tensors
 from serving.recommender import BATCH_SIZE
-from serving.scorer import Tensors
 
 _STAND_IN = Path(__file__).parents[1] / "tests" / "serving" / "tf_serving_double.py"
 

@@ -18,9 +18,9 @@ from benchmarks.worker_parts import WorkerParts, go_live, recommender_for
 from benchmarks.workload import Input, pageviews_in, take
 from messages.events import Pageview, stable_key
 from nextread.runtime import import_tensorflow
-from ranking.histories import Reader, to_stored
-from streams.faust_internals import TablePartition
-from streams.history_table import _CACHED_READERS, _READER_PREFIX
+from ranking.state.histories import Reader, to_stored
+from streams.worker.faust_internals import TablePartition
+from streams.worker.history_table import _CACHED_READERS, _READER_PREFIX
 from tests.running import eventually
 
 _STORED_READS = 5

@@ -11,7 +11,7 @@ from benchmarks.kafka_load import KafkaLoad
 from benchmarks.product import warm_product
 from benchmarks.report import Row
 from messages.errors import UserError
-from serving.versions import ModelFolder
+from serving.models.versions import ModelFolder
 
 
 def measure(bench: Bench) -> Iterator[Row]:

@@ -8,15 +8,15 @@ from benchmarks.workload import Input, pageviews_in
 from messages.events import Event, ModelLive
 from messages.recommendations import encode
 from ranking.engine import Engine
-from serving.embedder import Embedder, Library
-from serving.local_scorer import LocalScorer
-from serving.memory_index import MemoryIndex
+from serving.models.local_scorer import LocalScorer
+from serving.models.switch import Services
 from serving.recommender import Recommender
-from serving.switch import Services
-from streams.faust_app import make_app
-from streams.history_table import HistoryTable
-from streams.journal import JournalReader
-from streams.kafka import KafkaSettings
+from serving.vectors.embedder import Embedder, Library
+from serving.vectors.memory_index import MemoryIndex
+from streams.kafka.clients import KafkaSettings
+from streams.kafka.journal import JournalReader
+from streams.worker.faust_app import make_app
+from streams.worker.history_table import HistoryTable
 from tests.running import eventually
 
 _EVENTS_A_CHECKPOINT = 5000  # about a second's worth

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from messages.columns import InputSettings
 from messages.errors import UserError
 from messages.events import Article, Pageview
-from ranking.clock import DAY_MS
+from messages.parsing.columns import InputSettings
+from ranking.state.clock import DAY_MS
 from replay.log import open_log
 from replay.newsroom import Newsroom
 

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 import msgspec
 
 from messages.events import stable_key
+from messages.parsing.values import MAX_ID_LENGTH
 from messages.recommendations import Strategy
-from messages.values import MAX_ID_LENGTH
 
 EXISTING = "existing"  # the site shows its own recommender's list, so ours has no items
 FIRST_TIME = "first-time"

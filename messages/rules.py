@@ -1,8 +1,8 @@
 """What makes a rule valid."""
 
 from messages.events import Rule
+from messages.parsing.values import Rejected
 from messages.queries import MAX_LIMIT
-from messages.values import Rejected
 
 MOST_FACTOR = 1e6
 

@@ -1,3 +1,3 @@
-from nextread.cli import main
+from nextread.cli.main import main
 
 main()

@@ -20,7 +20,7 @@ from nextread.plan import BACKGROUND, PLAN_VARIABLE, Plan, unique_name
 from nextread.runtime import WithoutRepeats, import_tensorflow, prepare_process
 
 if TYPE_CHECKING:
-    from serving.switch import Services
+    from serving.models.switch import Services
 
 log = logging.getLogger("nextread.roles")
 
@@ -30,11 +30,11 @@ _BACKGROUND_NICENESS = 5  # a third of the share of a busy process beside it; at
 
 
 def _services(plan: Plan) -> "Services":
-    from serving.grpc_scorer import GrpcScorer
-    from serving.local_scorer import LocalScorer
-    from serving.milvus_index import MilvusIndex
-    from serving.switch import Services
-    from serving.versions import ModelFolder
+    from serving.models.grpc_scorer import GrpcScorer
+    from serving.models.local_scorer import LocalScorer
+    from serving.models.switch import Services
+    from serving.models.versions import ModelFolder
+    from serving.vectors.milvus_index import MilvusIndex
 
     service = plan.settings.service
     models = ModelFolder(Path(service.model_dir))
@@ -50,7 +50,7 @@ def _intake(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
 
 def _worker(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
     from serving.composer import Policy
-    from streams.worker import Worker, WorkerOptions
+    from streams.worker.role import Worker, WorkerOptions
 
     async def run() -> None:
         settings, host = plan.settings, plan.settings.http.worker_host
@@ -64,19 +64,19 @@ def _worker(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
 
 
 def _embedder(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
-    from streams.embedding import Embedding
+    from streams.embedder import Embedding
 
     Embedding(plan.settings.kafka, _services(plan), plan.settings.training.text, plan.patient).run(stop)
 
 
 def _trainer(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
-    from nextread.trainer import Trainer
+    from streams.trainer import Trainer
 
     Trainer(plan, folder, stop).run()
 
 
 def _monitor(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
-    from streams.monitor import Monitor, MonitorOptions
+    from streams.monitor.role import Monitor, MonitorOptions
 
     settings = plan.settings
     options = MonitorOptions(settings.service.strategy, settings.experiment, plan.lists_from_ms)
@@ -100,7 +100,7 @@ _RUNNERS: dict[str, Callable[[Plan, Path, str, Flag], None]] = {
 
 
 def run_role(role: str, process_name: str, stop: Flag) -> None:
-    from streams.lease import lease
+    from streams.kafka.lease import lease
 
     plan = msgspec.json.decode(os.environ[PLAN_VARIABLE], type=Plan)
     if role in BACKGROUND and not plan.patient:

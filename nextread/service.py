@@ -23,13 +23,13 @@ from nextread.settings import Settings
 from nextread.web.keys import Keys
 from nextread.web.probe import is_ready
 from serving.disk import disk_problem
-from streams.accepted import Accepted
-from streams.admin import ensure_topics, shard_count
-from streams.board import StatusBoard
-from streams.heartbeat import Heartbeat
-from streams.kafka import KafkaUnavailable
-from streams.offsets import Offsets
-from streams.status import NodeStatus
+from streams.kafka.accepted import Accepted
+from streams.kafka.admin import ensure_topics, shard_count
+from streams.kafka.clients import KafkaUnavailable
+from streams.kafka.offsets import Offsets
+from streams.status.board import StatusBoard
+from streams.status.heartbeat import Heartbeat
+from streams.status.roles import NodeStatus
 
 log = logging.getLogger(__name__)
 

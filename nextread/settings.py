@@ -8,13 +8,13 @@ from typing import Annotated, Any
 
 import msgspec
 
-from messages.columns import InputSettings
 from messages.errors import UserError
 from messages.experiments import ExperimentSettings
+from messages.parsing.columns import InputSettings
 from messages.recommendations import Strategy
 from nextread.web.settings import HttpSettings
 from ranking.rules.settings import ListSettings
-from streams.kafka import KafkaSettings
+from streams.kafka.clients import KafkaSettings
 from training.settings import TrainingSettings
 
 FILE_VARIABLE = "NEXTREAD_CONFIG"

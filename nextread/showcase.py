@@ -9,11 +9,11 @@ from rich import box
 from rich.table import Table
 
 from messages.events import Pageview
-from messages.times import format_time
+from messages.parsing.times import format_time
 from replay.newsroom import Newsroom
-from streams.kafka import KafkaSettings
-from streams.offsets import Offsets
-from streams.reading import read_between, value_of
+from streams.kafka.clients import KafkaSettings
+from streams.kafka.offsets import Offsets
+from streams.kafka.reading import read_between, value_of
 
 _LISTS_PER_PARTITION = 20
 _READS_SHOWN = 10

@@ -9,16 +9,16 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from messages.columns import InputSettings
 from messages.events import Article, Pageview
+from messages.parsing.columns import InputSettings
 from nextread.plan import ROLES
 from nextread.service import Launch, Service, running_service
 from nextread.settings import ServiceSettings, Settings
 from replay.publisher import Publisher
-from serving.versions import ModelFolder
-from streams.board import StatusBoard
-from streams.kafka import KafkaSettings
-from streams.status import EmbedderStatus, MonitorStatus, TrainerStatus, WorkerStatus
+from serving.models.versions import ModelFolder
+from streams.kafka.clients import KafkaSettings
+from streams.status.board import StatusBoard
+from streams.status.roles import EmbedderStatus, MonitorStatus, TrainerStatus, WorkerStatus
 from training.schedule import Schedule
 
 _MOST_EVENTS_AHEAD = 100_000

@@ -7,8 +7,8 @@ import numpy as np
 
 from messages.events import Pageview
 from ranking.arrays import Bools, Floats, Rows, kernel
-from ranking.batch import Lists, Views
-from ranking.signals import SIGNALS
+from ranking.features import SIGNALS
+from ranking.requests import Lists, Views
 from ranking.sources import links
 from ranking.sources.neighbours import Place
 

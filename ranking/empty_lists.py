@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ranking.catalogue import NEVER, Catalogue
+from ranking.state.catalogue import NEVER, Catalogue
 
 
 def why_empty(catalogue: Catalogue, ask: Any) -> str:

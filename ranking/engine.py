@@ -7,18 +7,18 @@ import numpy as np
 
 from messages.events import Article, Event, Forget, ModelLive, Pageview, Rule, RuleRemoval, Withdrawal
 from ranking.arrays import Longs, Rows, grown
-from ranking.batch import ASK, NO_LIST, Lists, Views
 from ranking.candidates import Candidates, Quotas
-from ranking.catalogue import Catalogue
-from ranking.clock import QUIET_MS, SESSION_GAP_MS, Clock
-from ranking.context import describe_context
-from ranking.histories import READ, FindReader, Reader
+from ranking.features.context import describe_context
 from ranking.live_signals import LiveSignals
-from ranking.recency import note_reads
+from ranking.requests import ASK, NO_LIST, Lists, Views
 from ranking.rules.rulebook import Rulebook
-from ranking.scopes import Scopes
 from ranking.sources.neighbours import Neighbours, Place
-from ranking.trails import TRAIL_LENGTH, Trails
+from ranking.state.catalogue import Catalogue
+from ranking.state.clock import QUIET_MS, SESSION_GAP_MS, Clock
+from ranking.state.histories import READ, FindReader, Reader
+from ranking.state.recency import note_reads
+from ranking.state.scopes import Scopes
+from ranking.state.trails import TRAIL_LENGTH, Trails
 
 
 class Moment(NamedTuple):

@@ -1,12 +1,12 @@
-"""A query's filters, in the form that `ranking.batch` checks, so that every source fills its quota despite them."""
+"""A query's filters, in the form that `ranking.requests` checks, so that every source fills its quota despite them."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from messages.queries import ListQuery
-from ranking.batch import Lists
-from ranking.catalogue import Catalogue
+from ranking.requests import Lists
+from ranking.state.catalogue import Catalogue
 
 
 def with_filters(lists: Lists, queries: Sequence[ListQuery], catalogue: Catalogue) -> Lists:

@@ -3,18 +3,18 @@
 import numpy as np
 
 from ranking.arrays import Floats
-from ranking.batch import Lists, Views
 from ranking.candidates import FEATURES, Quotas
-from ranking.catalogue import Catalogue
-from ranking.clock import Clock
+from ranking.features import SIGNALS
+from ranking.requests import Lists, Views
 from ranking.rules.rulebook import Rulebook
-from ranking.signals import SIGNALS
 from ranking.sources import links
 from ranking.sources.neighbours import Neighbours, Place
 from ranking.sources.newest import offer_newest
 from ranking.sources.other_categories import offer_other_categories
 from ranking.sources.popular import Popular
 from ranking.sources.promoted import offer_promoted
+from ranking.state.catalogue import Catalogue
+from ranking.state.clock import Clock
 
 
 class LiveSignals:

@@ -7,11 +7,11 @@ import numpy as np
 
 from messages.recommendations import REASONS, Strategy
 from ranking.arrays import Bools, Floats, Rows, kernel
-from ranking.batch import Lists
 from ranking.candidates import Candidates
-from ranking.recency import is_being_read, is_dormant
+from ranking.requests import Lists
 from ranking.rules.draft import FREE, Draft
 from ranking.sources.popular import UNCHARTED
+from ranking.state.recency import is_being_read, is_dormant
 from ranking.strategies import DRIVERS, STRATEGIES, Drivers, Memory, ModelScores, follow_terms
 
 TASTE, READ_NEXT, TRENDING, NEW, FILLER, PINNED, BOOSTED, EXPLORATION = map(

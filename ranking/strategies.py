@@ -5,9 +5,9 @@ from typing import NamedTuple, get_args
 import numpy as np
 
 from messages.recommendations import Strategy
-from ranking.affinity import AFFINITIES
 from ranking.arrays import Bools, Floats, Rows, kernel
 from ranking.candidates import Candidates, Quotas
+from ranking.features.affinity import AFFINITIES
 
 STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
 

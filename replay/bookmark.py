@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 import xxhash
 
-from messages.columns import InputSettings
 from messages.errors import UserError
+from messages.parsing.columns import InputSettings
 
 
 class _Saved(msgspec.Struct):

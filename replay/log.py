@@ -8,17 +8,17 @@ from itertools import count
 from pathlib import Path
 from typing import Self
 
-from messages.columns import ARTICLE_FIELDS, PAGEVIEW_FIELDS, Columns, InputSettings
 from messages.events import Article, Pageview
-from messages.times import parse_time
+from messages.parsing.columns import ARTICLE_FIELDS, PAGEVIEW_FIELDS, Columns, InputSettings
+from messages.parsing.times import parse_time
 from replay.counts import LogCounts
-from replay.reading import articles as article_rows
-from replay.reading import pageviews as pageview_rows
-from replay.reading.batch import Wanted
-from replay.reading.files import find_files
-from replay.reading.formats import check_usable, read_files
-from replay.sorted_articles import SortedArticles
-from replay.sorted_pageviews import SortedPageviews
+from replay.readers import articles as article_rows
+from replay.readers import pageviews as pageview_rows
+from replay.readers.batch import Wanted
+from replay.readers.files import find_files
+from replay.readers.formats import check_usable, read_files
+from replay.sorting.articles import SortedArticles
+from replay.sorting.pageviews import SortedPageviews
 
 __all__ = ["Log", "open_log", "parse_time"]
 

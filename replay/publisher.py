@@ -4,9 +4,9 @@ import os
 from collections.abc import Sequence
 
 from messages.events import Article, Pageview
-from messages.parsing import to_json
+from messages.parsing.parser import to_json
 from messages.topics import REPLAY_HEADER
-from streams.kafka import KafkaSettings, Producer
+from streams.kafka.clients import KafkaSettings, Producer
 
 
 class Publisher:

@@ -7,12 +7,12 @@ import numpy as np
 from messages.events import stable_key
 from ranking.arrays import Bools, Rows, grown
 from ranking.candidates import LIST_LENGTH
-from ranking.catalogue import Catalogue
-from ranking.clock import HOUR_MS
-from ranking.metrics import estimate, gains
-from ranking.questions import OpenQuestions
+from ranking.evaluation.metrics import estimate, gains
+from ranking.evaluation.questions import OpenQuestions
+from ranking.evaluation.timeline import Timeline
+from ranking.state.catalogue import Catalogue
+from ranking.state.clock import HOUR_MS
 from ranking.strategies import STRATEGIES, rank
-from ranking.timeline import Timeline
 from serving.recommender import Scored, chosen_articles
 
 GROUPS = ("all", "new_readers", "articles_under_an_hour", "articles_under_five_clicks")

@@ -8,12 +8,12 @@ import numpy as np
 
 from messages.deletions import RecentDeletions
 from messages.events import Event, Forget, Pageview
-from messages.parsing import to_json
+from messages.parsing.parser import to_json
 from messages.queries import Answer, ForgottenQuery, HistoryQuery, ListQuery, Query, RulesQuery
 from messages.recommendations import Item, encode
-from ranking.asking import sift
-from ranking.catalogue import NO_ARTICLE
-from ranking.histories import READ, Reader
+from ranking.queries import sift
+from ranking.state.catalogue import NO_ARTICLE
+from ranking.state.histories import READ, Reader
 from serving.recommender import Recommender, is_long
 
 _REMEMBERED_DELETIONS = 10_000

@@ -9,11 +9,11 @@ from messages.experiments import EXISTING, ExperimentSettings, Group
 from messages.recommendations import REASONS, Item, Recommendation, Strategy, recommendation
 from ranking.arrays import Floats, Rows
 from ranking.candidates import Candidates
-from ranking.clock import HOUR_MS
 from ranking.engine import Engine
 from ranking.reasons import Explained, explain
 from ranking.rules.arrangement import arrange
 from ranking.rules.settings import ListSettings
+from ranking.state.clock import HOUR_MS
 from ranking.strategies import ModelScores, scores_by
 
 

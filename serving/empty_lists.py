@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from messages.experiments import EXISTING
 from messages.problems import Problem
 from messages.recommendations import Recommendation
-from ranking.batch import Lists
-from ranking.catalogue import Catalogue
 from ranking.empty_lists import why_empty
+from ranking.requests import Lists
+from ranking.state.catalogue import Catalogue
 
 _REPORTED_FOR_S = 60.0
 _EXPLAINED_EVERY_S = 5.0  # it takes a pass over the catalogue

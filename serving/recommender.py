@@ -7,18 +7,18 @@ import numpy as np
 from messages.events import Article, Event, Pageview
 from messages.queries import MAX_LIMIT, ListQuery
 from messages.recommendations import Recommendation, Strategy
-from ranking.affinity import Affinity
 from ranking.arrays import Rows
-from ranking.asking import ask, sift
 from ranking.candidates import LIST_LENGTH, Candidates, Quotas
 from ranking.engine import AS_IT_CAME, Engine, Moment
-from ranking.histories import FindReader, Reader
+from ranking.features.affinity import Affinity
+from ranking.queries import ask, sift
 from ranking.rules.same_story import fingerprint
+from ranking.state.histories import FindReader, Reader
 from ranking.strategies import Ranked, quotas_for
 from serving.composer import Policy, Scored, compose
-from serving.model import EXPLAINED
-from serving.switch import ModelSwitch, Services
-from serving.vector_cache import Renumbering, VectorCache
+from serving.models.model import EXPLAINED
+from serving.models.switch import ModelSwitch, Services
+from serving.vectors.cache import Renumbering, VectorCache
 
 __all__ = ["BATCH_SIZE", "Recommender", "Scored", "chosen_articles", "is_long"]
 

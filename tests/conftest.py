@@ -7,8 +7,8 @@ import pytest
 from nextread.local.broker import start_broker, wait_for_broker
 from nextread.local.children import Supervisor
 from nextread.local.milvus import start_milvus, wait_for_milvus
-from streams.admin import ensure_topics
-from streams.kafka import KafkaSettings
+from streams.kafka.admin import ensure_topics
+from streams.kafka.clients import KafkaSettings
 from tests.site import own_topics
 
 

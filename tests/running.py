@@ -16,11 +16,11 @@ from messages.errors import UserError
 from messages.events import Pageview
 from nextread.local.folder import DataFolder
 from ranking.candidates import Quotas
-from ranking.histories import Reader
+from ranking.state.histories import Reader
 from serving.snapshots import Snapshot
-from streams.board import StatusBoard
-from streams.kafka import KafkaSettings
-from streams.reading import read_to_end
+from streams.kafka.clients import KafkaSettings
+from streams.kafka.reading import read_to_end
+from streams.status.board import StatusBoard
 
 NEXTREAD = [sys.executable, "-P", "-m", "nextread"]
 

@@ -13,7 +13,7 @@ from confluent_kafka import Producer
 from msgspec.structs import asdict, replace
 
 from messages.topics import Topics
-from streams.kafka import KafkaSettings
+from streams.kafka.clients import KafkaSettings
 from tests.running import Running, eventually, nextread
 
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000

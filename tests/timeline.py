@@ -3,7 +3,7 @@
 from messages.events import Article, Pageview
 from ranking.candidates import Quotas
 from ranking.engine import Engine
-from ranking.histories import RecentReaders
+from ranking.state.histories import RecentReaders
 from ranking.strategies import rank
 
 NOON = 1_709_553_600_000

@@ -12,19 +12,19 @@ from messages.events import Event, Forget, ModelLive
 from messages.problems import Problem
 from messages.recommendations import Strategy
 from ranking.engine import Engine
-from ranking.histories import Reader, RecentReaders
+from ranking.state.histories import Reader, RecentReaders
 from ranking.strategies import quotas_for
-from serving.embedder import Library
-from serving.local_scorer import LocalScorer
-from serving.on_demand_index import OnDemandIndex
+from serving.models.local_scorer import LocalScorer
+from serving.models.switch import Services
+from serving.models.versions import Manifest, ModelFolder
 from serving.recommender import Recommender, Scored
-from serving.switch import Services
-from serving.versions import Manifest, ModelFolder
-from training.examples import Examples
-from training.fitting import OnStep
-from training.reads import ReadWindow
+from serving.vectors.embedder import Library
+from serving.vectors.on_demand_index import OnDemandIndex
+from training.data.examples import Examples
+from training.data.reads import ReadWindow
+from training.data.sampling import ReaderSample
+from training.networks.fitting import OnStep
 from training.retraining import Retraining, TrainingData
-from training.sampling import ReaderSample
 from training.schedule import Schedule
 from training.settings import TrainingSettings
 

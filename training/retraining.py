@@ -13,20 +13,20 @@ from numpy.random import Generator
 
 from messages.errors import UserError
 from messages.problems import Problem
-from ranking.affinity import AFFINITIES
 from ranking.arrays import Doubles, Longs, Rows
 from ranking.candidates import FEATURES, LIST_LENGTH
-from ranking.catalogue import Catalogue
-from ranking.metrics import MISS, gains
-from serving.embedder import Library
-from serving.sentences import download
-from serving.texts import ArticleText, sentence_encoder
-from serving.versions import FORMAT_VERSION, INPUTS, Manifest, ModelFolder
-from training.corpus import Corpus
-from training.examples import INPUT_STEPS, Examples
-from training.fitting import Batch, OnStep, side_by_side
-from training.networks import Networks
-from training.reads import Draw, Reads, ReadWindow, deep_enough, with_distinct_texts
+from ranking.evaluation.metrics import MISS, gains
+from ranking.features.affinity import AFFINITIES
+from ranking.state.catalogue import Catalogue
+from serving.models.versions import FORMAT_VERSION, INPUTS, Manifest, ModelFolder
+from serving.text.sentences import download
+from serving.text.texts import ArticleText, sentence_encoder
+from serving.vectors.embedder import Library
+from training.data.corpus import Corpus
+from training.data.examples import INPUT_STEPS, Examples
+from training.data.reads import Draw, Reads, ReadWindow, deep_enough, with_distinct_texts
+from training.networks.combined import Networks
+from training.networks.fitting import Batch, OnStep, side_by_side
 from training.settings import TrainingSettings
 
 log = logging.getLogger(__name__)

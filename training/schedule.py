@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from messages.events import Event, Pageview
-from ranking.clock import HOUR_MS, Clock
+from ranking.state.clock import HOUR_MS, Clock
 from training.settings import TrainingSettings
 
 _Event = TypeVar("_Event", bound=Event)

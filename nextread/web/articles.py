@@ -7,9 +7,9 @@ from typing import NamedTuple, cast
 
 from messages.events import Article, Withdrawal, stable_key
 from nextread.web.replies import unavailable
-from streams.accepted import POSITION_KEY, Accepted, Edit, decoded
-from streams.kafka import KafkaSettings, KafkaUnavailable
-from streams.offsets import Offsets
+from streams.kafka.accepted import POSITION_KEY, Accepted, Edit, decoded
+from streams.kafka.clients import KafkaSettings, KafkaUnavailable
+from streams.kafka.offsets import Offsets
 
 _ANSWERED_WITHIN_S = 5.0
 _FOLLOW_EVERY_S = 1.0

@@ -5,15 +5,15 @@ from pathlib import Path
 
 from aiohttp import web
 
-from messages.parsing import Parser
+from messages.parsing.parser import Parser
 from nextread.plan import Plan
 from nextread.web.articles import Articles
 from nextread.web.in_transit import InTransit
-from nextread.web.neighbours import Neighbours
 from nextread.web.refusals import Refusals
+from nextread.web.similar import Neighbours
 from nextread.web.workers import Workers
 from nextread.web.writer import Writer
-from serving.milvus_index import MilvusIndex
+from serving.vectors.milvus_index import MilvusIndex
 
 
 class Backend:

@@ -6,8 +6,8 @@ from typing import TypeVar
 import msgspec
 from aiohttp import web
 
-from messages.parsing import TooLarge
-from messages.values import Rejected
+from messages.parsing.parser import TooLarge
+from messages.parsing.values import Rejected
 from nextread.web.replies import Refusal
 
 MAX_BODY_BYTES = 16 * 2**20

@@ -4,7 +4,7 @@ from collections import OrderedDict
 from collections.abc import Iterable, Sequence
 
 from messages.events import Pageview
-from ranking.histories import MOST_READS
+from ranking.state.histories import MOST_READS
 
 KEPT_S = 30.0
 _MOST_READERS = 100_000

@@ -6,10 +6,10 @@ import msgspec
 from aiohttp import web
 from msgspec import Meta
 
+from messages.parsing.values import MAX_ID_LENGTH, Rejected, to_id
 from messages.queries import MAX_LIMIT, ListQuery
-from messages.values import MAX_ID_LENGTH, Rejected, to_id
-from ranking.clock import HOUR_MS
-from ranking.histories import MOST_READS
+from ranking.state.clock import HOUR_MS
+from ranking.state.histories import MOST_READS
 
 MAX_EXCLUDED = 500
 MAX_CATEGORIES = 50

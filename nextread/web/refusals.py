@@ -6,10 +6,10 @@ from collections import Counter
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from messages.parsing.values import Rejected
 from messages.problems import Problem
-from messages.values import Rejected
 from nextread.web.replies import Refusal
-from streams.status import WebStatus
+from streams.status.roles import WebStatus
 
 _MOST_REASONS = 50
 _LONGEST_REASON = 120

@@ -6,7 +6,7 @@ import orjson
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from messages.values import Rejected
+from messages.parsing.values import Rejected
 
 
 class Refusal(Exception):

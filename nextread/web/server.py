@@ -9,15 +9,15 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from messages.errors import UserError
-from nextread import dashboard
 from nextread.plan import Plan
+from nextread.web import dashboard
 from nextread.web.access import Access
 from nextread.web.backend import BACKEND, Backend
 from nextread.web.bodies import MAX_BODY_BYTES
 from nextread.web.keys import Keys
 from nextread.web.replies import failures_as_json
 from nextread.web.routes import articles, docs, events, health, lists, readers, rules
-from streams.heartbeat import Heartbeat
+from streams.status.heartbeat import Heartbeat
 
 log = logging.getLogger(__name__)
 # aiohttp quotes the malformed line of a request, which may hold a key or a reader's id.

@@ -9,10 +9,10 @@ from messages.events import shard_of
 from messages.problems import Problem
 from messages.queries import Answer, Endpoint, Query
 from nextread.web.replies import unavailable
-from streams.admin import shard_count
-from streams.board import StatusBoard
-from streams.kafka import KafkaSettings, KafkaUnavailable
-from streams.queries import WorkerLine
+from streams.kafka.admin import shard_count
+from streams.kafka.clients import KafkaSettings, KafkaUnavailable
+from streams.status.board import StatusBoard
+from streams.worker.queries import WorkerLine
 
 _LOOK_EVERY_S = 0.2
 _ANSWERED_WITHIN_S = 5.0

@@ -10,7 +10,7 @@ from messages.problems import Problem
 from messages.topics import BASED_ON_HEADER, HTTP_HEADER
 from nextread.web.replies import unavailable
 from serving.disk import disk_problem
-from streams.kafka import DeliveryError, KafkaSettings, Producer
+from streams.kafka.clients import DeliveryError, KafkaSettings, Producer
 
 _CONFIRMED_WITHIN_S = 10.0
 _MOST_WAITING_BYTES = 64 * 2**20

@@ -5,7 +5,6 @@ import numpy as np
 from messages.events import stable_key
 from ranking.arrays import Floats, Rows
 from ranking.candidates import Candidates
-from ranking.clock import HOUR_MS
 from ranking.engine import Engine
 from ranking.rules.boost import apply_boosts
 from ranking.rules.draft import FREE, Draft
@@ -14,6 +13,7 @@ from ranking.rules.old_stories import sink_dormant
 from ranking.rules.pin import place_pins
 from ranking.rules.settings import ListSettings
 from ranking.rules.variety import Variety, fill
+from ranking.state.clock import HOUR_MS
 
 
 def arrange(

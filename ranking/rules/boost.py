@@ -1,8 +1,8 @@
 """Scores are logarithms, so a boost adds that of its factor. A factor below 1 buries."""
 
 from ranking.arrays import Records, kernel
-from ranking.batch import Lists
 from ranking.reasons import BOOSTED
+from ranking.requests import Lists
 from ranking.rules.draft import Draft
 from ranking.rules.rulebook import matching
 

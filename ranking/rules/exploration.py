@@ -3,8 +3,8 @@
 import numpy as np
 
 from ranking.arrays import Longs, Rows, kernel
-from ranking.batch import Lists
 from ranking.reasons import EXPLORATION
+from ranking.requests import Lists
 from ranking.rules.draft import FREE, Draft, is_placed
 from ranking.rules.variety import ALL_RULES, Variety, gather_placed, lets_in
 

@@ -1,10 +1,10 @@
 """A story over 30 days old that nobody is reading only fills a list, unless an editor promotes that very article."""
 
 from ranking.arrays import Records, kernel
-from ranking.batch import Lists
-from ranking.recency import is_dormant
+from ranking.requests import Lists
 from ranking.rules.draft import Draft
 from ranking.rules.rulebook import matching
+from ranking.state.recency import is_dormant
 
 _BELOW_EVERY_SCORE = 2000
 _NO_CATEGORY = -1

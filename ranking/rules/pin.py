@@ -1,8 +1,8 @@
 """A pinned article takes its slot in every list that it qualifies for, or the next free one."""
 
 from ranking.arrays import Records, kernel
-from ranking.batch import Lists
 from ranking.reasons import PINNED
+from ranking.requests import Lists
 from ranking.rules.draft import FREE, Draft, is_placed
 from ranking.rules.rulebook import in_force
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from messages.events import Action, Rule, stable_key
 from ranking.arrays import Records, kernel
-from ranking.catalogue import NEVER, NO_ARTICLE, Catalogue
+from ranking.state.catalogue import NEVER, NO_ARTICLE, Catalogue
 
 RULE = np.dtype(
     [

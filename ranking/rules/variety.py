@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ranking.arrays import Floats, Records, Rows, kernel
-from ranking.batch import Lists
+from ranking.requests import Lists
 from ranking.rules.category_cap import exceeds_cap
 from ranking.rules.draft import FREE, Draft
 from ranking.rules.same_story import repeats_story

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ranking.arrays import Bools, Doubles, Floats, Rows, grown, kernel
-from ranking.batch import NO_LIST, Lists, Views, begin_offers, offer
+from ranking.requests import NO_LIST, Lists, Views, begin_offers, offer
 
 _AFTER, _BEFORE, _TOGETHER = range(3)
 _HALF_LIVES = (2.0, 64.0)

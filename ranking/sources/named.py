@@ -1,7 +1,7 @@
 """Articles that were found elsewhere, in the order given."""
 
 from ranking.arrays import Records, Rows, kernel
-from ranking.batch import Lists, begin_offers, offer
+from ranking.requests import Lists, begin_offers, offer
 from ranking.rules.same_story import repeats_story
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ranking.arrays import Rows, grown, kernel
-from ranking.batch import Lists, begin_offers, offer
+from ranking.requests import Lists, begin_offers, offer
 
 NEIGHBOURS = 32
 _MOST_ENTRIES = 1 << 17

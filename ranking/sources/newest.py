@@ -3,9 +3,9 @@
 import numpy as np
 
 from ranking.arrays import Bools, Rows, kernel
-from ranking.batch import Lists, begin_offers, offer
-from ranking.catalogue import Catalogue
-from ranking.recency import is_dormant
+from ranking.requests import Lists, begin_offers, offer
+from ranking.state.catalogue import Catalogue
+from ranking.state.recency import is_dormant
 
 _SEARCH_DEPTH = 2000
 ARCHIVE_DEPTH = 20_000

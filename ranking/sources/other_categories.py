@@ -1,7 +1,7 @@
 """New articles of other categories, for a list whose candidates could not fill it under the category cap."""
 
 from ranking.arrays import Rows, kernel
-from ranking.batch import Lists, begin_offers, offer
+from ranking.requests import Lists, begin_offers, offer
 from ranking.rules.category_cap import exceeds_cap
 
 _SEARCH_DEPTH = 500

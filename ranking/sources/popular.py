@@ -3,7 +3,7 @@
 import numpy as np
 
 from ranking.arrays import Doubles, Floats, Rows, grown, kernel
-from ranking.batch import NO_LIST, Lists, Views, begin_offers, offer
+from ranking.requests import NO_LIST, Lists, Views, begin_offers, offer
 
 _HALF_LIVES = (0.3, 8.0)
 CHART_LENGTH = 384

@@ -1,7 +1,7 @@
 """The articles that editors have pinned or boosted, which no other source might offer."""
 
 from ranking.arrays import Records, kernel
-from ranking.batch import Lists, begin_promotions, offer
+from ranking.requests import Lists, begin_promotions, offer
 from ranking.rules.rulebook import in_force
 
 

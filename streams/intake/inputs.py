@@ -9,9 +9,9 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from messages.problems import Problem
-from streams.kafka import AccessDenied, KafkaSettings, KafkaUnavailable
-from streams.offsets import PATIENCE_S, Offsets, Partition
-from streams.reading import consumer, raise_if_lasting, take
+from streams.kafka.clients import AccessDenied, KafkaSettings, KafkaUnavailable
+from streams.kafka.offsets import PATIENCE_S, Offsets, Partition
+from streams.kafka.reading import consumer, raise_if_lasting, take
 
 log = logging.getLogger(__name__)
 

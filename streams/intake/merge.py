@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from typing import Generic, TypeVar
 
-from streams.offsets import Partition
+from streams.kafka.offsets import Partition
 
 _Item = TypeVar("_Item")
 _MOST_WAITING = 300_000

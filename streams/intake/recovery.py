@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from messages.columns import InputSettings
 from messages.events import Event, Forget, Pageview
-from messages.parsing import MAX_AHEAD_MS, Rejected
-from streams import journal
-from streams.accepted import CHECKPOINT, Accepted, AcceptedWriter
+from messages.parsing.columns import InputSettings
+from messages.parsing.parser import MAX_AHEAD_MS, Rejected
 from streams.intake.screening import Screening
-from streams.journal import Entry, JournalReader
-from streams.kafka import FencedProducer, KafkaSettings
-from streams.offsets import Partition
-from streams.reading import read_between
+from streams.kafka import journal
+from streams.kafka.accepted import CHECKPOINT, Accepted, AcceptedWriter
+from streams.kafka.clients import FencedProducer, KafkaSettings
+from streams.kafka.journal import Entry, JournalReader
+from streams.kafka.offsets import Partition
+from streams.kafka.reading import read_between
 
 _COMMIT_EVERY_S = 5.0
 

@@ -6,22 +6,22 @@ from threading import Event as Flag
 
 import msgspec
 
-from messages.columns import InputSettings
 from messages.events import Article, Event, Forget, Pageview, Withdrawal
-from messages.parsing import Rejected, dead_letter
+from messages.parsing.columns import InputSettings
+from messages.parsing.parser import Rejected, dead_letter
 from messages.topics import BASED_ON_HEADER, REPLAY_HEADER
-from streams import journal
-from streams.accepted import CHECKPOINT, Accepted, AcceptedWriter
-from streams.heartbeat import Heartbeat
 from streams.intake.guards import DeletionGuard, PatchGuard
 from streams.intake.inputs import Inputs
 from streams.intake.merge import Merge
 from streams.intake.recovery import Checkpoint, Recovery
 from streams.intake.screening import Screening
-from streams.journal import Source
-from streams.kafka import FencedProducer, KafkaSettings, Producer
-from streams.offsets import Offsets, Partition
-from streams.status import IntakeStatus
+from streams.kafka import journal
+from streams.kafka.accepted import CHECKPOINT, Accepted, AcceptedWriter
+from streams.kafka.clients import FencedProducer, KafkaSettings, Producer
+from streams.kafka.journal import Source
+from streams.kafka.offsets import Offsets, Partition
+from streams.status.heartbeat import Heartbeat
+from streams.status.roles import IntakeStatus
 
 # An entry costs the broker and each worker about a millisecond, however little it holds.
 _BETWEEN_ENTRIES_S = 0.004

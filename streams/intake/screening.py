@@ -4,11 +4,11 @@ from typing import Any
 
 from msgspec.structs import force_setattr
 
-from messages.columns import InputSettings
 from messages.events import Article, Event, Withdrawal
-from messages.parsing import MAX_AHEAD_MS, Parser, Rejected
+from messages.parsing.columns import InputSettings
+from messages.parsing.parser import MAX_AHEAD_MS, Parser, Rejected
 from messages.topics import HTTP_HEADER, REPLAY_HEADER, Topics
-from ranking.clock import DAY_MS
+from ranking.state.clock import DAY_MS
 
 _REPLAYED_AFTER_MS = DAY_MS
 

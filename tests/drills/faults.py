@@ -11,7 +11,7 @@ from functools import partial
 from confluent_kafka import KafkaException, TopicPartition
 from confluent_kafka.admin import NewPartitions
 
-from streams.offsets import Offsets
+from streams.kafka.offsets import Offsets
 from tests.drills.cluster import administer, compact_eagerly, filled
 from tests.drills.traffic import producer_for
 from tests.running import eventually

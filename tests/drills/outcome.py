@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 from messages.events import stable_key
-from serving.milvus_index import MilvusIndex
-from streams.reading import read_to_end
+from serving.vectors.milvus_index import MilvusIndex
+from streams.kafka.reading import read_to_end
 from tests.running import eventually, messages_of
 
 

@@ -11,7 +11,7 @@ from confluent_kafka.admin import (
 
 from nextread.local.broker import start_broker, wait_for_broker
 from nextread.local.children import Supervisor
-from streams.admin import ensure_topics
+from streams.kafka.admin import ensure_topics
 from tests.drills.cluster import administer
 from tests.running import nextread
 from tests.site import own_topics, settings_for

@@ -11,7 +11,7 @@ from itertools import count
 
 import pytest
 
-from streams.offsets import Offsets
+from streams.kafka.offsets import Offsets
 from tests.drills.cluster import Cluster
 from tests.drills.traffic import producer_for
 from tests.running import Running

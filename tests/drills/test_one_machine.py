@@ -14,8 +14,8 @@ from nextread.local.broker import start_broker, wait_for_broker
 from nextread.local.children import Supervisor
 from replay.newsroom import generate
 from replay.publisher import Publisher
-from streams.kafka import KafkaSettings
-from streams.reading import read_to_end
+from streams.kafka.clients import KafkaSettings
+from streams.kafka.reading import read_to_end
 from tests.drills.cluster import QUICK_CLEANING, compact_eagerly, filled
 from tests.running import NEXTREAD, Running, eventually, nextread
 from tests.site import Machine, Site, listed, now_ms, own_topics, paused

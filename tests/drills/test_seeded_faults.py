@@ -18,7 +18,7 @@ import pytest
 
 from messages.errors import UserError
 from nextread.local.ports import LOOPBACK, free_port
-from serving.versions import ModelFolder
+from serving.models.versions import ModelFolder
 from tests.drills.cluster import Cluster
 from tests.drills.faults import Faults
 from tests.drills.outcome import caught_up, embedded, outcome_of, send_again

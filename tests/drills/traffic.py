@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from confluent_kafka import Producer
 
-from messages.parsing import to_json
+from messages.parsing.parser import to_json
 from replay.newsroom import generate
 from tests.site import now_ms
 

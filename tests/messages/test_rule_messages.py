@@ -4,7 +4,7 @@ import orjson
 import pytest
 
 from messages.events import Rule, RuleRemoval
-from messages.parsing import InputSettings, Parser, Rejected, to_json
+from messages.parsing.parser import InputSettings, Parser, Rejected, to_json
 
 PARSER = Parser(InputSettings())
 

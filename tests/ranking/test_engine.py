@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from messages.events import Article, Pageview, Withdrawal
 from messages.queries import ListQuery
-from ranking.asking import ask
 from ranking.candidates import Quotas
-from ranking.histories import Reader
+from ranking.queries import ask
+from ranking.state.histories import Reader
 from tests.timeline import DAY, MINUTE, NOON, Timeline, article, view
 
 SHELF = [article(name, -60 - age) for age, name in enumerate("abcdefghijklmn")]  # "a" is the newest

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from messages.events import Article, Pageview
 from replay.backtest import backtest
 from replay.newsroom import generate
-from serving.versions import ModelFolder
+from serving.models.versions import ModelFolder
 from training.learner import Learner
 from training.settings import TrainingSettings
 

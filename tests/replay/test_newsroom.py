@@ -3,7 +3,7 @@ from statistics import mean, median
 
 import pytest
 
-from messages.parsing import InputSettings
+from messages.parsing.parser import InputSettings
 from replay.log import open_log
 from replay.newsroom import generate
 

@@ -13,11 +13,11 @@ from confluent_kafka.admin import AdminClient
 
 from messages.events import Pageview
 from nextread.local.ports import free_port
-from ranking.catalogue import Catalogue
-from ranking.histories import READ, from_stored
+from ranking.state.catalogue import Catalogue
+from ranking.state.histories import READ, from_stored
 from replay.newsroom import generate
 from replay.publisher import Publisher
-from streams.reading import read_to_end
+from streams.kafka.reading import read_to_end
 from tests.running import Running, eventually, read_counts
 from tests.site import Machine
 

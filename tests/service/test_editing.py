@@ -7,7 +7,7 @@ import pytest
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, NewPartitions
 
-from streams.reading import read_to_end
+from streams.kafka.reading import read_to_end
 from tests.running import eventually
 from tests.site import DAY, HOUR, Machine, Site, now_ms, own_topics, paused
 

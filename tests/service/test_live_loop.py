@@ -22,8 +22,8 @@ from messages.events import stable_key
 from nextread.local.ports import free_port
 from replay.newsroom import generate
 from replay.publisher import Publisher
-from serving.milvus_index import MilvusIndex
-from serving.versions import ModelFolder
+from serving.models.versions import ModelFolder
+from serving.vectors.milvus_index import MilvusIndex
 from tests.running import Running, eventually, is_alive, messages_of, nextread
 from tests.site import listed, paused
 
@@ -270,4 +270,4 @@ def test_mistakes_get_one_line(tmp_path):
 def test_help_and_status_import_no_tensorflow(tmp_path):
     for arguments in (["--help"], ["status", "--data-dir", tmp_path]):
         imports = nextread(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-        assert "nextread.cli" in imports and "tensorflow" not in imports
+        assert "nextread.cli.main" in imports and "tensorflow" not in imports

@@ -7,15 +7,15 @@ import pytest
 
 from messages.events import ModelLive
 from ranking.engine import Engine
-from ranking.histories import RecentReaders
+from ranking.state.histories import RecentReaders
 from replay.newsroom import generate
-from serving.embedder import Embedder, Library
-from serving.grpc_scorer import GrpcScorer
-from serving.local_scorer import LocalScorer
-from serving.memory_index import MemoryIndex
+from serving.models.grpc_scorer import GrpcScorer
+from serving.models.local_scorer import LocalScorer
+from serving.models.switch import Services
+from serving.models.versions import ModelFolder
 from serving.recommender import Recommender
-from serving.switch import Services
-from serving.versions import ModelFolder
+from serving.vectors.embedder import Embedder, Library
+from serving.vectors.memory_index import MemoryIndex
 from tests.running import nextread
 from tests.serving.tf_serving_double import TfServingDouble
 

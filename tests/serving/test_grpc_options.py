@@ -2,9 +2,9 @@ import pytest
 
 from nextread.local.ports import free_port
 from serving.grpc_options import channel_options
-from serving.grpc_scorer import GrpcScorer
-from serving.milvus_index import MilvusIndex
-from serving.scorer import ScorerUnavailable
+from serving.models.grpc_scorer import GrpcScorer
+from serving.models.scorer import ScorerUnavailable
+from serving.vectors.milvus_index import MilvusIndex
 from tests.serving.milvus_relay import MilvusRelay
 from tests.serving.tf_serving_double import TfServingDouble
 

@@ -12,18 +12,18 @@ from messages.events import Article, Event, Forget, Pageview, Rule, RuleRemoval
 from messages.experiments import ExperimentSettings, Group
 from messages.queries import ListQuery
 from messages.recommendations import Item, encode
-from ranking.clock import DAY_MS, HOUR_MS
 from ranking.engine import Engine
-from ranking.histories import RecentReaders
 from ranking.rules.settings import ListSettings
+from ranking.state.clock import DAY_MS, HOUR_MS
+from ranking.state.histories import RecentReaders
 from ranking.strategies import Drivers, Memory, ModelScores
 from serving.answers import Answers
 from serving.composer import Policy, Scored
-from serving.local_scorer import LocalScorer
-from serving.memory_index import MemoryIndex
+from serving.models.local_scorer import LocalScorer
+from serving.models.switch import Services
+from serving.models.versions import ModelFolder
 from serving.recommender import Recommender
-from serving.switch import Services
-from serving.versions import ModelFolder
+from serving.vectors.memory_index import MemoryIndex
 
 NOON_MS = 1_709_553_600_000
 REPORT = (

@@ -2,7 +2,7 @@ import pickle
 from pathlib import Path
 
 from messages.events import Article, Event, Forget, Pageview, stable_key
-from serving.versions import ModelFolder
+from serving.models.versions import ModelFolder
 from training.learner import Learner
 from training.settings import TrainingSettings
 

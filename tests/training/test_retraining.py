@@ -6,25 +6,25 @@ from itertools import count
 
 import numpy as np
 import pytest
+import serving.embedder
 from msgspec.structs import replace
 
-import serving.embedder
 from messages.errors import UserError
 from messages.events import Pageview
 from replay.newsroom import generate
-from serving import on_demand_index
-from serving.embedder import Embedder, Library
-from serving.index import SEQUENCE
-from serving.local_scorer import LocalScorer
-from serving.memory_index import MemoryIndex
-from serving.on_demand_index import OnDemandIndex
-from serving.text_settings import TextSettings
-from serving.versions import ModelFolder
+from serving.models.local_scorer import LocalScorer
+from serving.models.versions import ModelFolder
+from serving.text.settings import TextSettings
+from serving.vectors import on_demand_index
+from serving.vectors.embedder import Embedder, Library
+from serving.vectors.index import SEQUENCE
+from serving.vectors.memory_index import MemoryIndex
+from serving.vectors.on_demand_index import OnDemandIndex
 from tests.running import eventually, nextread
 from tests.timeline import DAY, view
-from training.fitting import Fitter, side_by_side
+from training.data.sampling import ReaderSample
 from training.learner import Learner
-from training.sampling import ReaderSample
+from training.networks.fitting import Fitter, side_by_side
 from training.schedule import Schedule
 from training.settings import TrainingSettings
 

@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from messages.parsing import decode_object, to_json
+from messages.parsing.parser import decode_object, to_json
 from nextread.web.access import needs
 from nextread.web.backend import BACKEND, Backend
 from nextread.web.bodies import messages_in, read_body

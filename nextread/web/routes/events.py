@@ -5,7 +5,7 @@ import time
 import msgspec
 from aiohttp import web
 
-from messages.parsing import to_json
+from messages.parsing.parser import to_json
 from nextread.web.access import needs
 from nextread.web.backend import BACKEND, wall_ms
 from nextread.web.bodies import messages_in

@@ -14,7 +14,7 @@ from nextread.web.keys import Level
 from nextread.web.parameters import Filters, PageFilters, ReaderFilters, id_in_path, parameters_of
 from nextread.web.replies import reply, unavailable
 from nextread.web.writer import Record
-from serving.similar import Likeness
+from serving.vectors.similar import Likeness
 
 routes = web.RouteTableDef()
 

@@ -5,7 +5,7 @@ import secrets
 from aiohttp import web
 
 from messages.events import Forget
-from messages.parsing import to_json
+from messages.parsing.parser import to_json
 from messages.queries import ForgottenQuery, HistoryQuery
 from nextread.web.backend import BACKEND
 from nextread.web.parameters import HistoryParameters, id_in_path, parameters_of

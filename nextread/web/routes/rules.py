@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from messages.parsing import decode_object, to_json
+from messages.parsing.parser import decode_object, to_json
 from messages.queries import RulesQuery
 from nextread.web.backend import BACKEND
 from nextread.web.bodies import read_body

@@ -8,8 +8,8 @@ from messages.errors import UserError
 from nextread.local.broker import start_broker, wait_for_broker
 from nextread.local.children import Supervisor
 from nextread.local.milvus import start_milvus
-from streams.admin import ensure_topics
-from streams.kafka import KafkaSettings, Producer
+from streams.kafka.admin import ensure_topics
+from streams.kafka.clients import KafkaSettings, Producer
 
 
 def test_a_message_survives_a_kill_and_a_restart_on_another_port(tmp_path):

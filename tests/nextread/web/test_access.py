@@ -19,7 +19,7 @@ from nextread.settings import Settings
 from nextread.web.keys import Keys
 from nextread.web.server import serve
 from nextread.web.settings import HttpSettings
-from streams.kafka import KafkaSettings
+from streams.kafka.clients import KafkaSettings
 
 KEYS = {level: f"{level}-key-for-this-test" for level in ("read", "write", "admin")}
 SITE, STRANGER = "https://news.example", "https://stranger.example"

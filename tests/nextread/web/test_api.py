@@ -26,10 +26,10 @@ from messages.topics import Topics
 from nextread.service import Launch, Service, running_service
 from nextread.settings import ServiceSettings, Settings
 from nextread.web import schemas
-from streams.kafka import KafkaSettings, Producer
-from streams.queries import WorkerLine
-from streams.reading import read_to_end
-from streams.status import WorkerStatus
+from streams.kafka.clients import KafkaSettings, Producer
+from streams.kafka.reading import read_to_end
+from streams.status.roles import WorkerStatus
+from streams.worker.queries import WorkerLine
 
 EXPERIMENT = ExperimentSettings(groups=(Group("a", "follow"), Group("b", "popular")))
 

@@ -1,0 +1,1 @@
+"""From what a site sends to valid events."""

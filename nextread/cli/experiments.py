@@ -1,0 +1,84 @@
+"""`nextread experiments`"""
+
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from messages.errors import UserError
+from messages.parsing.times import format_time
+from nextread.cli.log_options import JsonOption, print_json
+from nextread.cli.results import print_table, results
+from nextread.cli.service_options import DataDirOption, KafkaOption, kafka_settings
+
+if TYPE_CHECKING:
+    from ranking.evaluation.experiment_report import Comparison, TrialReport
+    from ranking.evaluation.intervals import Interval
+
+_TIMEOUT_S = 5
+_SHOWN_AS = {"click_rate": (100, ".2f"), "bounce_rate": (100, ".1f"), "seconds_after_click": (1, ".0f")}
+
+
+def experiments(data_dir: DataDirOption = None, kafka: KafkaOption = None, as_json: JsonOption = False) -> None:
+    """Report the A/B test: click rate, bounce rate and time after the click, by group and portal."""
+    from streams.kafka.admin import require_topics
+    from streams.monitor.experiment_reports import earlier_reports
+    from streams.monitor.figures import latest_figures
+    from streams.status.board import StatusBoard
+
+    cluster = kafka_settings(data_dir, kafka)
+    require_topics(cluster)
+    board = StatusBoard(cluster, _TIMEOUT_S)
+    board.refresh()
+    figures = latest_figures(board)
+    board.close()
+    if not figures:
+        raise UserError("The monitor has not reported in the last seconds: is it running?")
+    earlier = earlier_reports(cluster, figures.experiment_began_ms)
+    if as_json:
+        print_json(msgspec.structs.asdict(figures.experiment) | {"earlier": earlier})
+        return
+    _print_report(figures.experiment)
+    for kept in earlier:
+        results.print(f"\nUntil {format_time(kept.ended_ms)}:")
+        _print_report(kept.report)
+
+
+def _print_report(report: "TrialReport") -> None:
+    if report.name is None:
+        results.print("No experiment is running.")
+    else:
+        results.print(f"Experiment {report.name}; the control is {report.control}.")
+    results.print("± gives the 95% confidence interval, and * marks a difference whose interval excludes 0.\n")
+    _print_comparison("All portals", report.overall)
+    for portal, comparison in report.portals.items() if len(report.portals) > 1 else ():
+        _print_comparison(f"Portal {portal}", comparison)
+    if report.clicks_without_impression:
+        results.print(f"Clicks left out for want of an impression: {report.clicks_without_impression:,}")
+    if report.impressions_of_unknown_groups:
+        results.print(f"Impressions left out for an unknown group: {report.impressions_of_unknown_groups:,}")
+
+
+def _print_comparison(title: str, comparison: "Comparison") -> None:
+    rows = []
+    for result in comparison.groups:
+        measures = (_shown(name, result.measures[name]) for name in _SHOWN_AS)
+        rows.append([result.group, f"{result.readers:,}", f"{result.impressions:,}", *measures])
+        if result.differences:
+            rows.append([" vs control", "", "", *(_difference(name, result.differences[name]) for name in _SHOWN_AS)])
+    print_table(title, ["group", "readers", "shown", "click %", "bounce %", "seconds"], rows)
+    if comparison.uneven:
+        results.print(f"UNEVEN GROUPS (p = {comparison.split_p_value:.1g}): do not trust these differences.\n")
+
+
+def _shown(measure: str, interval: "Interval", sign: str = "") -> str:
+    scale, style = _SHOWN_AS[measure]
+    if interval.value is None:
+        return "none"
+    margin = "" if interval.margin is None else f" ±{interval.margin * scale:{style}}"
+    return f"{interval.value * scale:{sign}{style}}{margin}"
+
+
+def _difference(measure: str, interval: "Interval") -> str:
+    if interval.value is None or interval.margin is None:
+        return "too few"
+    return ("*" if abs(interval.value) > interval.margin else "") + _shown(measure, interval, "+")

@@ -1,0 +1,166 @@
+"""The options of every command that reads log files, and the counts that each ends with."""
+
+from collections.abc import Callable, Iterator
+from inspect import Signature, signature
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import msgspec
+import typer
+from rich.console import Console
+
+from messages.errors import UserError
+from messages.parsing.columns import InputSettings
+from messages.parsing.times import format_time
+from nextread.cli.terminal import console, progress_bars
+from nextread.settings import load_settings
+from replay.counts import HARMLESS, LogCounts, TableCounts
+
+if TYPE_CHECKING:
+    from replay.log import Log
+
+_PANEL = "Log files"
+_FILES = "a file, a folder or a quoted glob. May be given several times."
+_MAPPING = "FIELD=COLUMN"
+_FILES_SHOWN = 5
+
+PageviewsOption = Annotated[
+    list[str], typer.Option("--pageviews", metavar="PATH", help=f"Pageviews: {_FILES}", rich_help_panel=_PANEL)
+]
+ArticlesOption = Annotated[
+    list[str], typer.Option("--articles", metavar="PATH", help=f"Articles: {_FILES}", rich_help_panel=_PANEL)
+]
+TimezoneOption = Annotated[
+    str | None,
+    typer.Option(
+        "--timezone",
+        help="The zone of times that name none, such as Europe/Berlin. UTC if not set.",
+        rich_help_panel=_PANEL,
+    ),
+]
+PageviewColumnOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--pageview-column", metavar=_MAPPING, help="Where a field is, such as user_id=visitor.", rich_help_panel=_PANEL
+    ),
+]
+ArticleColumnOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--article-column", metavar=_MAPPING, help="Where a field is, such as title=headline.", rich_help_panel=_PANEL
+    ),
+]
+DateOrderOption = Annotated[
+    Literal["day-first", "month-first"] | None,
+    typer.Option("--date-order", help="How to read dates such as 01/02/2024.", rich_help_panel=_PANEL),
+]
+EncodingOption = Annotated[
+    str | None,
+    typer.Option("--encoding", help="Of text files, such as cp1252. UTF-8 if not set.", rich_help_panel=_PANEL),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+
+
+def _input_settings(
+    timezone: TimezoneOption = None,
+    pageview_column: PageviewColumnOption = None,
+    article_column: ArticleColumnOption = None,
+    date_order: DateOrderOption = None,
+    encoding: EncodingOption = None,
+) -> InputSettings:
+    settings = load_settings().input
+    return InputSettings(
+        pageview_columns=settings.pageview_columns | _mapping("--pageview-column", pageview_column),
+        article_columns=settings.article_columns | _mapping("--article-column", article_column),
+        timezone=timezone or settings.timezone,
+        date_order=date_order or settings.date_order,
+        encoding=encoding or settings.encoding,
+    )
+
+
+def with_input_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the options on how to read logs. Its first parameter gets them, on top of the settings."""
+    options = signature(_input_settings).parameters
+
+    def with_inputs(**arguments: Any) -> None:
+        command(_input_settings(**{name: arguments.pop(name) for name in options}), **arguments)
+
+    own = list(signature(command).parameters.values())[1:]
+    with_inputs.__signature__ = Signature([*own, *options.values()])  # type: ignore[attr-defined]
+    with_inputs.__annotations__ = {**command.__annotations__, **_input_settings.__annotations__}
+    with_inputs.__name__, with_inputs.__doc__ = command.__name__, command.__doc__
+    return with_inputs
+
+
+def read_log(pageviews: list[str], articles: list[str], settings: InputSettings) -> "Log":
+    """`open_log`, with a progress bar."""
+    from replay.log import open_log
+
+    with progress_bars() as bars:
+        task = bars.add_task("Reading the log", total=None)
+
+        def show(files_read: int, files: int) -> None:
+            bars.update(task, completed=files_read, total=files + 1)  # the last step is the merge
+
+        return open_log(pageviews, articles, settings, show)
+
+
+def identity_of(pageviews: list[str], articles: list[str], settings: InputSettings) -> str:
+    """So that a checkpoint is resumed only on its own log."""
+    from replay.bookmark import contents_digest
+    from replay.readers.files import find_files
+
+    return contents_digest(find_files(pageviews)[0] + find_files(articles)[0], settings)
+
+
+def print_counts(counts: LogCounts, to: Console = console, in_full: bool = False) -> None:
+    """`in_full` adds the columns and every example. For `--json`, use `msgspec.to_builtins(counts)`."""
+    lines = [*_table_lines("Pageviews", counts.pageviews, in_full), *_table_lines("Articles", counts.articles, in_full)]
+    for line in (*lines, *_summary_lines(counts)):
+        to.print(line, soft_wrap=True)
+
+
+def print_json(result: object) -> None:
+    typer.echo(msgspec.json.encode(result))
+
+
+def _mapping(option: str, pairs: list[str] | None) -> dict[str, str]:
+    mapping = {}
+    for pair in pairs or ():
+        field, equals, column = map(str.strip, pair.partition("="))
+        if not field or not equals:
+            raise UserError(f"{option} takes {_MAPPING}, not {pair!r}")
+        mapping[field] = column
+    return mapping
+
+
+def _table_lines(title: str, counts: TableCounts, in_full: bool) -> Iterator[str]:
+    files = "1 file" if counts.files == 1 else f"{counts.files:,} files"
+    yield f"{title}: {counts.accepted:,} accepted of {counts.rows:,} rows in {files}"
+    if in_full:
+        columns = (
+            field if names == [field] else f"{field} (from {' or '.join(names)})"
+            for field, names in counts.columns.items()
+        )
+        yield f"  columns: {', '.join(columns) or 'none'}"
+        if counts.unused_columns:
+            yield f"  not used: {', '.join(counts.unused_columns)}"
+    for label, paths in (("files left out as not logs", counts.ignored_files), ("empty files", counts.empty_files)):
+        if paths:
+            more = f" and {len(paths) - _FILES_SHOWN:,} more" if len(paths) > _FILES_SHOWN else ""
+            yield f"  {label}: {', '.join(paths[:_FILES_SHOWN])}{more}"
+    for verb, tallies in (("skipped", counts.skipped), ("kept without a value", counts.ignored_values)):
+        for reason, tally in sorted(tallies.items(), key=lambda item: -item[1].count):
+            yield f"  {tally.count:,} {verb}: {reason}"
+            if in_full or reason not in HARMLESS:
+                yield from (f"      {example}" for example in tally.examples[: None if in_full else 1])
+
+
+def _summary_lines(counts: LogCounts) -> Iterator[str]:
+    if counts.first_pageview_ms is not None and counts.last_pageview_ms is not None:
+        yield f"Period: {format_time(counts.first_pageview_ms)} to {format_time(counts.last_pageview_ms)}"
+    yield f"Readers: {'about ' if counts.readers_estimated else ''}{counts.readers:,}"
+    yield f"Articles read: {counts.articles_read:,}"
+    if counts.articles_without_record:
+        yield f"  {counts.articles_without_record:,} of them are in no article file, so they cannot be recommended"
+    if undated := counts.articles_without_publish_time:
+        yield f"Articles without a publish time, which arrive with their first pageview: {undated:,}"

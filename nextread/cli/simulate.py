@@ -1,0 +1,103 @@
+"""`nextread simulate`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from messages.errors import UserError
+from messages.parsing.columns import InputSettings
+from messages.parsing.times import parse_time
+from nextread.cli.log_options import (
+    ArticlesOption,
+    JsonOption,
+    PageviewsOption,
+    print_counts,
+    print_json,
+    read_log,
+    with_input_options,
+)
+from nextread.cli.results import fetch_encoder_for, output_file, print_table
+from nextread.cli.service_options import (
+    FromOption,
+    ModelDirOption,
+    OutOption,
+    ReportOption,
+    StrategyOption,
+    TfServingOption,
+    WorkersOption,
+    with_options,
+)
+from nextread.cli.terminal import console, progress_bars
+from nextread.settings import ServiceSettings, load_settings
+
+if TYPE_CHECKING:
+    from nextread.service import Service
+
+
+@with_input_options
+def simulate(
+    inputs: InputSettings,
+    pageviews: PageviewsOption,
+    articles: ArticlesOption,
+    start: FromOption = None,
+    out: OutOption = None,
+    report_path: ReportOption = None,
+    strategy: StrategyOption = None,
+    workers: WorkersOption = None,
+    tf_serving: TfServingOption = None,
+    model_dir: ModelDirOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Replay a log through the whole service, on a broker of its own, and report how good the lists were."""
+    from nextread.simulation import Simulation, scratch_service
+    from serving.models.versions import ModelFolder
+    from streams.kafka.reading import read_to_end, value_of
+
+    if tf_serving and not model_dir:
+        raise UserError("--tf-serving needs --model-dir: the folder that it serves")
+    if model_dir and ModelFolder(model_dir).versions():
+        raise UserError(f"{model_dir} holds models, which may have seen this log: give an empty folder")
+    settings = load_settings()
+    own = ServiceSettings(strategy=settings.service.strategy, workers=settings.service.workers)
+    own = with_options(own, strategy=strategy, workers=workers, tf_serving=tf_serving, model_dir=model_dir)
+    from_ms = parse_time(start, inputs.timezone) if start else 0
+
+    with output_file(out) as file, output_file(report_path) as page, read_log(pageviews, articles, inputs) as log:
+        fetch_encoder_for(log, settings.training.text)
+        console.print("Starting Kafka, Milvus and the workers")
+        with scratch_service(settings, own, from_ms) as service, progress_bars() as bars:
+            task = bars.add_task("Simulating", total=log.pageview_count + log.article_count)
+            simulation = Simulation(service, lambda handled: bars.update(task, completed=handled))
+            for _ in simulation.replay(log.events()):
+                pass
+            report = {"strategy": own.strategy, **simulation.report()}
+            if page:
+                page.write(_charts(service, report["questions"]))
+            kafka = service.settings.kafka
+            for messages in read_to_end(kafka, kafka.topics.recommendations) if file else ():
+                assert file is not None
+                file.writelines(value_of(message) + b"\n" for message in messages)
+
+    print_counts(log.counts)
+    if as_json:
+        print_json(report | {"log": log.counts})
+    else:
+        rows = ([name.replace("_", " "), "none" if value is None else str(value)] for name, value in report.items())
+        print_table("Simulation", ["", ""], rows)
+
+
+def _charts(service: "Service", questions: int) -> bytes:
+    from nextread.web.dashboard.page import Report, report_page
+    from nextread.web.dashboard.stats import model_versions
+    from serving.models.versions import ModelFolder
+    from streams.monitor.evaluation import SERVED
+    from streams.monitor.figures import latest_figures
+
+    # The monitor publishes its series less often than its totals.
+    service.wait_until(
+        lambda board: (seen := latest_figures(board)) is not None and seen.quality.overall.questions >= questions
+    )
+    figures = latest_figures(service.board)
+    assert figures is not None
+    settings = service.settings.service
+    models = model_versions(ModelFolder(Path(settings.model_dir)))
+    return report_page(Report(f"Simulation of {settings.strategy}", SERVED, figures.quality, models, figures.traffic))

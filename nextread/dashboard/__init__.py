@@ -1,5 +1,0 @@
-"""The dashboard, the figures behind it as JSON and for Prometheus, and the same charts as a report."""
-
-from nextread.dashboard.handlers import routes
-
-__all__ = ["routes"]

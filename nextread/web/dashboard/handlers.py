@@ -1,0 +1,81 @@
+"""The dashboard's routes. Whoever mounts them decides who may call them."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from messages.errors import UserError
+from nextread.web.access import needs
+from nextread.web.dashboard.page import ASSETS, LIVE_POLICY, asset_path, live_page
+from nextread.web.dashboard.prometheus import exposition, exposition_without_kafka
+from nextread.web.dashboard.stats import Stats, StatsSource
+from nextread.web.keys import Level
+from nextread.web.replies import Refusal, reply, unavailable
+from serving.disk import disk_problem
+from serving.models.versions import ModelFolder
+from streams.kafka.clients import KafkaSettings
+from streams.monitor.experiment_reports import earlier_reports
+
+_Result = TypeVar("_Result")
+_HEADERS = {"Referrer-Policy": "no-referrer", "Cache-Control": "no-cache"}
+
+
+def routes(kafka: KafkaSettings, models: Path) -> list[web.AbstractRouteDef]:
+    source, html = StatsSource(kafka, ModelFolder(models)), live_page()
+    assets = {name: asset_path(name) for name in ASSETS}
+    thread = ThreadPoolExecutor(1)  # its own: while Kafka is away, the waits must not use up the loop's threads
+
+    reports_before = lru_cache(1)(partial(earlier_reports, kafka))
+
+    async def from_kafka(read: Callable[[], _Result]) -> _Result:
+        try:
+            return await asyncio.get_running_loop().run_in_executor(thread, read)
+        except UserError as error:
+            raise unavailable(str(error)) from error
+
+    async def current() -> Stats:
+        return await from_kafka(source.read)
+
+    async def page(_: web.Request) -> web.StreamResponse:
+        headers = _HEADERS | {"Content-Security-Policy": LIVE_POLICY}
+        return web.Response(text=html, content_type="text/html", headers=headers)
+
+    async def asset(request: web.Request) -> web.StreamResponse:
+        if request.match_info["name"] not in assets:
+            raise web.HTTPNotFound
+        return web.FileResponse(assets[request.match_info["name"]], headers=_HEADERS)
+
+    async def stats(_: web.Request) -> web.StreamResponse:
+        """The figures that the dashboard shows."""
+        return reply(msgspec.json.encode(await current()))
+
+    async def experiments(_: web.Request) -> web.StreamResponse:
+        """The A/B report, and those of earlier experiments."""
+        if not (figures := (await current()).figures):
+            raise unavailable("The monitor has not reported yet")
+        earlier = await from_kafka(partial(reports_before, figures.experiment_began_ms))
+        return reply(msgspec.json.encode(msgspec.structs.asdict(figures.experiment) | {"earlier": earlier}))
+
+    @needs(Level.READ)
+    async def metrics(_: web.Request) -> web.StreamResponse:
+        """The same figures for Prometheus."""
+        try:
+            body = exposition(await current())
+        except Refusal:
+            body = exposition_without_kafka(disk_problem(models))
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    return [
+        web.get("/", page),
+        web.get("/dashboard/{name}", asset),
+        web.get("/metrics", metrics),
+        web.get("/v1/stats", stats),
+        web.get("/v1/experiments", experiments),
+    ]

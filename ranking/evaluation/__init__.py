@@ -1,0 +1,1 @@
+"""How good lists were. The monitor and the backtest share this one copy."""

@@ -1,0 +1,64 @@
+"""How often a reader has probably seen an article and passed it over.
+
+Logs seldom say what was on the page, but what everyone else clicked at that time was surely there.
+"""
+
+import numpy as np
+
+from ranking.arrays import Floats, Longs, kernel
+from ranking.requests import NO_LIST, Lists, Views
+from ranking.state.clock import MINUTE_MS, SESSION_GAP_MS
+
+_PERIOD_MS = 15 * MINUTE_MS
+_PERIODS = 192
+_COLUMNS = 1 << 13  # rows are numbered as articles arrive, so those that share a column are far apart in age
+_LOOK_BACK = 48
+_FLOOR = 2e-3
+
+
+class Skips:
+    features: tuple[str, ...] = ("skipped_this_visit", "skipped_last_visit", "skipped_earlier", "most_prominent")
+
+    def __init__(self) -> None:
+        self._periods: Longs = np.zeros(_PERIODS, np.int64)
+        self._reads: Floats = np.zeros((_PERIODS, _COLUMNS + 1), np.float32)  # the last column is their sum
+
+    def describe(self, views: Views, lists: Lists, out: Floats) -> None:
+        out.fill(_FLOOR)
+        _run(self._periods, self._reads, views, lists, out)
+
+
+@kernel
+def _run(periods: Longs, counts: Floats, views: Views, lists: Lists, out: Floats) -> None:
+    reads = lists.reads
+    for i in range(len(views.article)):
+        if views.counted[i]:
+            period = views.now_ms[i] // _PERIOD_MS
+            slot = period % _PERIODS
+            if periods[slot] != period:
+                periods[slot] = period
+                for column in range(_COLUMNS + 1):
+                    counts[slot, column] = 0
+            counts[slot, views.article[i] % _COLUMNS] += 1
+            counts[slot, _COLUMNS] += 1
+        index = views.list_index[i]
+        if index == NO_LIST:
+            continue
+        ask = lists.asks[index]
+        first = max(ask.start, ask.end - _LOOK_BACK)
+        visit = chances = 0
+        for k in range(ask.end - 1, first - 1, -1):
+            chances += 1
+            period = reads[k].ms // _PERIOD_MS
+            if k > first and reads[k - 1].ms // _PERIOD_MS == period:
+                continue
+            slot = period % _PERIODS
+            if periods[slot] == period:
+                scale = np.float32(1 / (counts[slot, _COLUMNS] + 10))
+                for position in range(ask.count):
+                    share = counts[slot, lists.candidates[index, position] & (_COLUMNS - 1)] * scale
+                    out[min(visit, 2), index, position] += share * chances
+                    if visit:
+                        out[3, index, position] = max(out[3, index, position], share + _FLOOR)
+            chances = 0
+            visit += k > first and reads[k].ms - reads[k - 1].ms > SESSION_GAP_MS

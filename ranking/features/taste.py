@@ -1,0 +1,73 @@
+"""How much of a reader's history is in the candidate's category, beside everyone's."""
+
+import numpy as np
+
+from ranking.arrays import Doubles, Floats, kernel
+from ranking.requests import NO_LIST, Lists, Views
+
+_CATEGORIES = 256  # further ones share these
+_LOOK_BACK = 512
+_RECENT_DECAY = 0.75
+_LONG, _DEEP, _RECENT = range(3)
+
+
+class Taste:
+    features: tuple[str, ...] = (
+        *("category_lift", "category_depth", "category_recent", "category_crowd"),
+        *("same_category", "category_follows"),
+    )
+
+    def __init__(self) -> None:
+        self._crowd: Doubles = np.zeros(_CATEGORIES + 1)  # the last entry is their sum
+        self._follows: Doubles = np.zeros((_CATEGORIES, _CATEGORIES + 1))
+
+    def describe(self, views: Views, lists: Lists, out: Floats) -> None:
+        _run(self._crowd, self._follows, views, lists, np.empty((3, _CATEGORIES)), out)
+
+
+@kernel
+def _count(counts: Doubles, category: int) -> None:
+    counts[category] += 1
+    counts[_CATEGORIES] += 1
+    if counts[_CATEGORIES] > 50_000:
+        for k in range(_CATEGORIES + 1):
+            counts[k] /= 2
+
+
+@kernel
+def _run(crowd: Doubles, follows: Doubles, views: Views, lists: Lists, own: Doubles, out: Floats) -> None:
+    facts, reads, mask = lists.facts, lists.reads, _CATEGORIES - 1
+    for i in range(len(views.article)):
+        if views.counted[i]:
+            category = facts[views.article[i]].category & mask
+            _count(crowd, category)
+            if views.in_session[i]:
+                _count(follows[facts[views.trail[i, 0]].category & mask], category)
+        index = views.list_index[i]
+        if index == NO_LIST:
+            continue
+        ask = lists.asks[index]
+        for kind in range(3):
+            for category in range(_CATEGORIES):
+                own[kind, category] = 0
+        length = min(ask.end - ask.start, _LOOK_BACK)
+        current = facts[reads[ask.end - 1].article].category & mask if length else 0
+        recency = 1 - _RECENT_DECAY
+        for back in range(length):
+            read = reads[ask.end - 1 - back]
+            category = facts[read.article].category & mask
+            own[_LONG, category] += 1
+            # The depth of the latest read is not known until the reader leaves it.
+            own[_DEEP, category] += read.depth if back and read.depth >= 0 else 0.65
+            if back < 16:
+                own[_RECENT, category] += recency
+                recency *= _RECENT_DECAY
+        for position in range(out.shape[2]):
+            category = facts[lists.candidates[index, position]].category & mask
+            usual = (crowd[category] + 1) / (crowd[_CATEGORIES] + 10)
+            out[0, index, position] = (own[_LONG, category] / usual + 10) / (length + 10)
+            out[1, index, position] = (own[_DEEP, category] + 2) / (own[_LONG, category] * 0.65 + 2)
+            out[2, index, position] = own[_RECENT, category] + 0.02
+            out[3, index, position] = usual
+            out[4, index, position] = 3 if category == current else 1
+            out[5, index, position] = (follows[current, category] / usual + 20) / (follows[current, _CATEGORIES] + 20)

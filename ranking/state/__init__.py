@@ -1,0 +1,1 @@
+"""What events change: the catalogue, histories, the clock and counts."""

@@ -1,0 +1,165 @@
+"""What is known of each article, in arrays indexed by a dense row number."""
+
+from array import array
+from typing import TypeVar
+
+import numpy as np
+
+from messages.events import Article, stable_key
+from ranking.arrays import Longs, Rows, grown
+from ranking.rules.same_story import FINGERPRINT_WORDS, fingerprint
+from ranking.rules.twins import twin_keys
+
+NEVER = np.iinfo(np.int64).max
+NO_ARTICLE = 0  # row 0 stands for padding everywhere
+_LONGEST_TITLE = 500
+_LONGEST_URL = 2048
+_Name = TypeVar("_Name", str, int)
+
+_FACTS = np.dtype(
+    [
+        ("arrived", np.int64),  # how many pageviews came before its record; NEVER if there is none or it is withdrawn
+        ("published_ms", np.int64),
+        ("expires_ms", np.int64),
+        ("born_ms", np.int64),  # the publish time, or else the time it was first heard of
+        ("key", np.int64),
+        ("text_key", np.int64),
+        ("publisher", np.int32),
+        ("portal", np.int32),
+        ("category", np.int32),
+        ("paywalled", np.int32),
+        ("url_group", np.int32),  # shared with its twins; 0 for none
+        ("text_group", np.int32),
+        ("read_ms", np.int64),  # these three are for `ranking.state.recency`
+        ("revived", np.int64),
+        ("read_before_ms", np.int64),
+    ]
+)
+
+
+class Codes(dict[_Name | None, int]):
+    """Numbers names as they come. No name is 0."""
+
+    def __missing__(self, name: _Name | None) -> int:
+        return self.setdefault(name, len(self) + 1) if name else 0
+
+    def known(self, name: _Name | None) -> int:
+        """Adds no name: an unknown one gets a number that nothing has."""
+        return self.get(name, -1) if name else 0
+
+
+def text_key(article: Article) -> int:
+    """Changes with every edit that calls for new vectors. 0 means that there is no text."""
+    texts = (article.title, article.teaser, article.body)
+    if not any(texts):
+        return 0
+    return stable_key("\0".join(part or "" for part in (*texts, article.publisher_id, article.portal_id)))
+
+
+class Catalogue:
+    def __init__(self) -> None:
+        self.ids: list[str] = [""]
+        self.rows: dict[str, int] = {}
+        self.rows_by_key: dict[int, int] = {}
+        self.facts = np.zeros(1024, _FACTS)
+        self.facts["arrived"] = NEVER
+        self.fingerprints = np.zeros((1024, FINGERPRINT_WORDS), np.uint64)
+        self.labels: dict[str, tuple[str | None, str | None]] = {}  # title and URL, by article id
+        self.names = Codes[str]()
+        self.categories = Codes[str]()
+        self.twin_groups = Codes[int]()
+        self._sections: dict[tuple[str, int], array[int]] = {}  # rows in order of arrival, by field and value
+        self._undated: list[tuple[int, int]] = []
+        self._unordered: list[tuple[int, int]] = []
+        self._by_age: Rows = np.zeros(1024, np.int32)
+        self._by_age_ms: Longs = np.zeros(1024, np.int64)
+        self._ordered = 0
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def row(self, article_id: str, pageview_number: int) -> int:
+        row = self.rows.get(article_id)
+        if row is None:
+            row = self.rows[article_id] = self.row_of_key(stable_key(article_id))
+            self.ids[row] = article_id
+            self._undated.append((pageview_number, row))
+        return row
+
+    def row_of_key(self, key: int) -> int:
+        """A stored history may name an article that this process has never heard of."""
+        row = self.rows_by_key.get(key)
+        if row is None:
+            row = self.rows_by_key[key] = len(self.ids)
+            self.ids.append("")
+            self.facts, self.fingerprints = grown(self.facts, row + 1), grown(self.fingerprints, row + 1)
+            self.facts[row] = (NEVER, 0, NEVER, 0, key) + (0,) * (len(_FACTS.names or ()) - 5)
+        return row
+
+    def put(self, article: Article, pageview_number: int, now_ms: int) -> None:
+        row = self.row(article.article_id, pageview_number)
+        before = self.facts[row]
+        published_ms = article.published_at_ms or 0
+        if before["arrived"] == NEVER or before["published_ms"] != published_ms:
+            self._unordered.append((published_ms or now_ms, row))
+        publisher, portal = self.names[article.publisher_id], self.names[article.portal_id]
+        category = self.categories[article.category]
+        for field, value in (("publisher", publisher), ("portal", portal), ("category", category)):
+            if before["arrived"] == NEVER or before[field] != value:
+                self._sections.setdefault((field, value), array("i")).append(row)
+        self.facts[row] = (
+            min(pageview_number, before["arrived"]),
+            published_ms,
+            NEVER if article.expires_at_ms is None else article.expires_at_ms,
+            published_ms or before["born_ms"],
+            before["key"],
+            text_key(article),
+            publisher,
+            portal,
+            category,
+            bool(article.is_paywalled),
+            *(self.twin_groups[key] for key in twin_keys(article)),
+            before["read_ms"],
+            before["revived"],
+            before["read_before_ms"],
+        )
+        self.fingerprints[row] = fingerprint(article)
+        url = article.url if len(article.url or "") <= _LONGEST_URL else None
+        self.labels[article.article_id] = (article.title or "")[:_LONGEST_TITLE] or None, url or None
+
+    def home_of(self, row: int) -> tuple[str | None, str | None]:
+        """The article's publisher and portal."""
+        names, facts = [None, *self.names], self.facts[row]
+        return names[facts["publisher"]], names[facts["portal"]]
+
+    def section(self, field: str, value: int) -> Rows:
+        """The articles that have, or had, this code of a publisher, portal or category. The latest come last."""
+        return np.frombuffer(self._sections.get((field, value), b""), np.int32)
+
+    def withdraw(self, article_id: str) -> None:
+        if article_id in self.rows:
+            self.facts["arrived"][self.rows[article_id]] = NEVER
+            self.labels.pop(article_id, None)
+
+    def date_newcomers(self, first_number: int, now_ms: Longs) -> None:
+        """An article without a publish time is as old as the first pageview that came after word of it."""
+        born_ms = self.facts["born_ms"]
+        end = first_number + len(now_ms)
+        for number, row in self._undated:
+            if number < end and not born_ms[row]:
+                born_ms[row] = now_ms[number - first_number]
+        self._undated = [entry for entry in self._undated if entry[0] >= end]
+
+    def oldest_first(self) -> Rows:
+        """Every article with a record. One that was dated anew stands there twice."""
+        if self._unordered:
+            times, rows = np.array(self._unordered, np.int64).T
+            self._unordered = []
+            start = int(np.searchsorted(self._by_age_ms[: self._ordered], times.min(), "right"))
+            times = np.concatenate([self._by_age_ms[start : self._ordered], times])
+            rows = np.concatenate([self._by_age[start : self._ordered], rows])
+            order = np.argsort(times, kind="stable")
+            self._ordered = start + len(order)
+            self._by_age, self._by_age_ms = grown(self._by_age, self._ordered), grown(self._by_age_ms, self._ordered)
+            self._by_age[start : self._ordered], self._by_age_ms[start : self._ordered] = rows[order], times[order]
+        return self._by_age[: self._ordered]

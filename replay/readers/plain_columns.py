@@ -1,0 +1,103 @@
+"""Whole columns converted at once, where every value is plain.
+
+Each function returns None at the least doubt. The column then goes value by value through `messages.parsing.values` and
+`messages.parsing.times`, which are the rules; these are only their shortcuts.
+"""
+
+from datetime import datetime, timedelta
+from functools import lru_cache
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from messages.parsing.times import EPOCH_UNITS, holds_milliseconds
+from messages.parsing.values import MAX_ENGAGED_S, MAX_FRACTION, MAX_ID_LENGTH, fraction_scale
+
+_TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_QUARTER_HOUR_MS = 900_000
+_PLAIN_TIMES_MS = (10**11, 10**13)
+
+
+def plain_ids(column: pa.Array, name: str) -> pa.Array | None:
+    if pa.types.is_integer(column.type):
+        return column.cast(pa.string())
+    if not _is_text(column):
+        return None
+    ids = _cast(column.cast(pa.large_binary()), pa.string())  # by way of bytes, which checks the UTF-8
+    if ids is None or not _within(lengths := pc.binary_length(ids), 0, MAX_ID_LENGTH):
+        return None
+    return pc.if_else(pc.equal(lengths, 0), None, ids)
+
+
+def plain_fractions(column: pa.Array, name: str) -> pa.Array | None:
+    numbers = _plain_numbers(column, MAX_FRACTION * fraction_scale(name))
+    if numbers is None:
+        return None
+    return pc.min_element_wise(pc.divide(numbers, float(fraction_scale(name))), 1.0, skip_nulls=False)
+
+
+def plain_seconds(column: pa.Array, name: str) -> pa.Array | None:
+    return _plain_numbers(column, MAX_ENGAGED_S)
+
+
+def plain_times(column: pa.Array, name: str, zone: ZoneInfo) -> pa.Array | None:
+    if _is_text(column):
+        kinds = (pa.int64(), pa.timestamp("ns", "UTC"), pa.timestamp("ns"))
+        column = next((cast for kind in kinds if (cast := _cast(column, kind)) is not None), None)
+    if column is None or column.null_count == len(column):
+        return None
+    if pa.types.is_timestamp(column.type):
+        per_second = _TICKS_A_SECOND[column.type.unit]
+    elif column.type in (pa.int64(), pa.int32()):
+        fitting = [unit for start, end, unit in EPOCH_UNITS if _within(column, start, end - 1)]
+        per_second = 1000 if holds_milliseconds(name) else fitting[0] if fitting else 0
+    else:
+        return None
+    numbers = column.cast(pa.int64())
+    if not per_second or not _within(numbers, *(ms * per_second // 1000 for ms in _PLAIN_TIMES_MS)):
+        return None
+    ticks = numbers.fill_null(pc.min(numbers)).to_numpy()
+    ms = ticks * 1000 if per_second == 1 else ticks // (per_second // 1000)
+    if pa.types.is_timestamp(column.type) and column.type.tz is None and zone.key != "UTC":
+        quarters, which = np.unique(ms // _QUARTER_HOUR_MS, return_inverse=True)
+        ms = ms - np.array([_offset_ms(quarter, zone) for quarter in quarters.tolist()])[which]
+    return pa.array(ms, mask=column.is_null().to_numpy(zero_copy_only=False))
+
+
+@lru_cache(maxsize=100_000)
+def _offset_ms(local_quarter_hour: int, zone: ZoneInfo) -> int:
+    local = datetime(1970, 1, 1) + timedelta(minutes=15 * local_quarter_hour)
+    return (zone.utcoffset(local) or timedelta()) // timedelta(milliseconds=1)
+
+
+def _plain_numbers(column: pa.Array, largest: float) -> pa.Array | None:
+    if _is_text(column):
+        column = pc.replace_substring(column, ",", ".")
+        if pc.any(pc.match_substring(column, "n", ignore_case=True)).as_py():
+            return None  # Arrow would read "nan" as a number
+    elif not (pa.types.is_integer(column.type) or column.type in (pa.float32(), pa.float64())):
+        return None
+    numbers = _cast(column, pa.float64())
+    if numbers is None:
+        return None
+    numbers = pc.if_else(pc.is_nan(numbers), None, numbers)
+    return numbers if _within(numbers, 0, largest) else None
+
+
+def _is_text(column: pa.Array) -> bool:
+    return column.type in (pa.string(), pa.large_string())
+
+
+def _cast(column: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    try:
+        column[:16].cast(kind)  # Arrow goes on to the end after a failure, slowly
+        return column.cast(kind)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _within(numbers: pa.Array, lowest: float, highest: float) -> bool:
+    extremes = pc.min_max(numbers).as_py()
+    return extremes["min"] is None or bool(lowest <= extremes["min"] and extremes["max"] <= highest)

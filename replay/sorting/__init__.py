@@ -1,0 +1,1 @@
+"""Puts a log of any size in time order."""

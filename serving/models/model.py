@@ -1,0 +1,100 @@
+"""One model version, ready to score: its vectors are its own, and every request names it."""
+
+from bisect import bisect_left
+
+import numpy as np
+
+from ranking.arrays import Floats, Rows
+from ranking.candidates import FEATURES, LIST_LENGTH, Candidates
+from ranking.engine import Engine
+from ranking.features.affinity import AFFINITIES, Affinity
+from ranking.features.context import CONTEXT
+from ranking.strategies import Drivers, Memory, ModelScores
+from serving.models.scorer import Scorer, Tensors
+from serving.models.versions import Manifest
+from serving.vectors.cache import Renumbering, VectorCache
+from serving.vectors.index import MARS_CANDIDATE, MARS_HISTORY, SEQUENCE, SPACES, VectorIndex
+from serving.vectors.lookups import Lookups
+
+EXPLAINED = LIST_LENGTH + 4  # the editorial rules may pass over a few
+# TensorFlow spends 2 to 4 ms on compiling for a size that it has not seen lately, and keeps only about 40 sizes.
+_REQUEST_SIZES = (1, 2, 4, 8, 12, 16, 24, 32, 48, 64, 96, 128, 160, 208, 256)
+_LISTS_AXIS = {"features": 1, "affinities": 1, "context": 0, "candidates": 0, "history": 0}
+
+
+class Model:
+    def __init__(self, manifest: Manifest, engine: Engine, scorer: Scorer, index: VectorIndex, patient: bool) -> None:
+        self.manifest = manifest
+        self.vectors = VectorCache(engine.catalogue, manifest.dimensions)
+        self.lookups = Lookups(engine, index, manifest.version, self.vectors, patient)
+        self._catalogue = engine.catalogue
+        self._scorer = scorer
+        self._affinity = Affinity(manifest.dimensions)
+        self._renumber = Renumbering()
+
+    def score(self, candidates: Candidates, explained: int) -> ModelScores | None:
+        """MARS, the sequence model and the ranker, in one call."""
+        manifest, count = self.manifest, len(candidates.places)
+        request: Tensors = {
+            "features": candidates.features,
+            "context": candidates.context,
+            "candidates": candidates.articles,
+            "explained": np.array(min(explained, candidates.articles.shape[1]), np.int32),
+        }
+        if manifest.dimensions:
+            request["affinities"] = self._affinities(candidates)  # it learns from other workers' pageviews too
+        if not count:
+            return None
+        if manifest.dimensions:
+            histories = candidates.histories(manifest.history, manifest.min_depth)
+            rows, numbered = self._renumber(len(self._catalogue), candidates.articles, histories)
+            request |= {"candidates": numbered[0], "history": numbered[1], "vectors": self.vectors.get(rows)}
+        outputs = self._scorer.call(manifest.version, "score", _padded(request, count))
+        scores = ModelScores(manifest.version, None, None)
+        if manifest.ranks:
+            scores = scores._replace(
+                fused=outputs["fused"][:count], drivers=Drivers(outputs["best"], outputs["drivers"])
+            )
+        if manifest.dimensions:
+            self.lookups.need_neighbours(candidates.places, outputs["prediction"])
+            (slots, read), (_, offered) = self.vectors.space(MARS_HISTORY), self.vectors.space(MARS_CANDIDATE)
+            scores = scores._replace(text=outputs["text"][:, :count], memory=Memory(histories, slots, read, offered))
+        return scores
+
+    def need_vectors(self, rows: Rows) -> None:
+        if self.manifest.dimensions:
+            self.lookups.need_vectors(rows)
+
+    def _affinities(self, candidates: Candidates) -> Floats:
+        views, lists = candidates.views, candidates.lists
+        self.need_vectors(
+            np.concatenate([views.article, views.trail.ravel(), lists.reads["article"], lists.candidates.ravel()])
+        )
+        return self._affinity.describe(views, lists, *self.vectors.space(SEQUENCE))
+
+
+def _padded(request: Tensors, count: int) -> Tensors:
+    """With empty lists, up to the next of the request sizes."""
+    size = _REQUEST_SIZES[bisect_left(_REQUEST_SIZES, count)] if count < _REQUEST_SIZES[-1] else count
+    if size == count:
+        return request
+    for name in request.keys() & _LISTS_AXIS.keys():
+        array, axis = request[name], _LISTS_AXIS[name]
+        blanks = np.zeros((*array.shape[:axis], size - count, *array.shape[axis + 1 :]), array.dtype)
+        request[name] = np.concatenate([array, blanks], axis)
+    return request
+
+
+def blank_request(manifest: Manifest) -> Tensors:
+    """The first call of a version is slow, so it is made before readers wait for it."""
+    request: Tensors = {
+        "features": np.zeros((len(FEATURES), 1, 1), np.float32),
+        "context": np.zeros((1, len(CONTEXT)), np.float32),
+        "candidates": np.zeros((1, 1), np.int32),
+        "explained": np.array(1, np.int32),
+    }
+    if manifest.dimensions:
+        request["history"] = np.zeros((1, manifest.history), np.int32)
+        request["vectors"] = np.zeros((1, SPACES, manifest.dimensions), np.float32)
+        request["affinities"] = np.zeros((len(AFFINITIES), 1, 1), np.float32)
+    return request

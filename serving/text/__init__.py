@@ -1,0 +1,1 @@
+"""An article's text as tokens and as sentence vectors."""

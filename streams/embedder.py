@@ -1,0 +1,123 @@
+"""The embedder role: it keeps Milvus in step with the accepted articles, and puts model versions live."""
+
+import logging
+import time
+from threading import Event as Flag
+
+from messages.errors import UserError
+from messages.events import ModelLive
+from messages.problems import Problem
+from serving.models.scorer import ScorerUnavailable
+from serving.models.switch import Services
+from serving.models.versions import Manifest
+from serving.text.settings import TextSettings
+from serving.vectors.embedder import Embedder, Library
+from serving.vectors.index import IndexUnavailable
+from streams.kafka import journal
+from streams.kafka.accepted import POSITION_KEY, Accepted, AcceptedWriter, Edit, decoded
+from streams.kafka.clients import DeliveryError, FencedProducer, KafkaSettings
+from streams.status.heartbeat import Heartbeat
+from streams.status.roles import EmbedderStatus
+
+log = logging.getLogger(__name__)
+
+_ANNOUNCE_AGAIN_S = 6 * 3600  # so that retention never takes the last announcement
+_PREVIOUS_KEPT_S = 600
+_RETRY_S = 1.0
+
+
+class Embedding:
+    """It keeps no offsets: a new version needs every article's text, so each start reads them all."""
+
+    def __init__(self, kafka: KafkaSettings, services: Services, text: TextSettings, patient: bool) -> None:
+        """A patient one announces no version that lacks any vectors, since patient workers would wait for those."""
+        self._patient = patient
+        self._kafka = kafka
+        self._models = services.models
+        self._producer = FencedProducer(kafka, "embedder")
+        self._accepted = Accepted(kafka)
+        self._reader = self._accepted.catalogue_reader()
+        self._embedder = Embedder(
+            services.index, services.scorer, text, Library(), archive=self._accepted.rules_and_articles
+        )
+        self._position = 0
+        self._announced_s = time.monotonic()
+        self._previous, self._retire_at_s = 0, 0.0
+        self._kept: set[int] = set()
+        self._status = EmbedderStatus()
+
+    def run(self, stop: Flag) -> None:
+        with Heartbeat(self._kafka, "embedder", lambda: self._status):
+            self._accepted.wait_until_whole()
+            backlog_end = self._accepted.catalogue_end()
+            while not stop.is_set():
+                self._read(0 if self._embedder.pending else 0.1)
+                if self._reader.has_reached(backlog_end):  # not before, as the newest articles are to go first
+                    self._status.problems = self._work()
+
+    def _read(self, timeout_s: float) -> None:
+        edits = []
+        for message in self._reader.read(timeout_s):
+            if message.key() == POSITION_KEY:
+                self._position = decoded(message, int)
+            else:
+                edits.append(decoded(message, Edit))
+        self._embedder.note(edits)
+        self._note_progress()
+
+    def _work(self) -> list[Problem]:
+        problems = self._models.problems()
+        try:
+            if wanted := self._models.wanted():
+                self._bring_on(wanted)
+        except DeliveryError:
+            raise
+        except (IndexUnavailable, ScorerUnavailable, UserError, OSError) as error:
+            log.warning("%s; trying again", error)
+            cause = f"The embedder is held up: {error}"
+            problems.append(
+                Problem("milvus_unavailable" if type(error) is IndexUnavailable else "embedding_failed", cause)
+            )
+            time.sleep(_RETRY_S)
+        return problems
+
+    def _bring_on(self, wanted: Manifest) -> None:
+        embedder = self._embedder
+        self._keep_versions_in_use(wanted.version)
+        embedder.add_version(wanted)
+        self._note_progress()
+        embedder.work()
+        self._note_progress()
+        is_fit = embedder.is_fit_to_replace(wanted.version, self._status.announced)
+        if is_fit and not (self._patient and embedder.pending):
+            self._announce(wanted.version)
+
+    def _note_progress(self) -> None:
+        self._status.pending, self._status.position = self._embedder.pending, self._position
+
+    def _announce(self, version: int) -> None:
+        previous = self._status.announced
+        if version != previous:
+            self._models.note_live(version)
+        if version != previous or time.monotonic() - self._announced_s > _ANNOUNCE_AGAIN_S:
+            journal.append(self._producer, self._kafka, [ModelLive(version)])
+            self._producer.commit()
+            self._status.announced, self._announced_s = version, time.monotonic()
+            log.info("Version %d is live", version)
+        if version != previous:
+            self._previous, self._retire_at_s = previous or version - 1, time.monotonic() + _PREVIOUS_KEPT_S
+            self._keep_versions_in_use(version)
+
+    def _keep_versions_in_use(self, wanted: int) -> None:
+        """Workers use the previous version until they have loaded the live one. Any other would only hold things up."""
+        if (live := self._status.announced) is None:
+            # Nothing is dropped: the index may hold a version from before a restart, which workers still use.
+            self._embedder.work_only_on({wanted})
+            return
+        versions = {wanted, live, self._previous if time.monotonic() < self._retire_at_s else live}
+        if versions != self._kept:
+            # Milvus cannot fence an embedder that has been replaced, so Kafka is asked first.
+            AcceptedWriter(self._kafka, self._producer).put_note("collections", sorted(versions))
+            self._producer.commit()
+            self._embedder.keep_only(versions)
+            self._kept = versions

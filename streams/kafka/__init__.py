@@ -1,0 +1,1 @@
+"""Clients, topics, the journal and leases."""

@@ -1,0 +1,1 @@
+"""The role that measures the lists online."""

@@ -1,0 +1,148 @@
+"""Joins each pageview with the list that answered it, and that list with what its reader read next."""
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from messages.events import Pageview, stable_key
+from messages.experiments import EXISTING, FIRST_TIME, ExperimentSettings
+from messages.recommendations import Strategy, id_in, recommendation_id
+from ranking.candidates import LIST_LENGTH
+from ranking.evaluation.baseline import PopularBaseline
+from ranking.evaluation.experiment import Trial
+from ranking.evaluation.questions import OpenQuestions
+from ranking.evaluation.timeline import Timeline
+from streams.monitor.traffic import Traffic
+
+SERVED, POPULAR = "served", "popular"
+_DAYS_KEPT = 30
+_MOST_UNCLAIMED_LISTS = 300_000
+_MOST_REMEMBERED_KEYS = 100_000
+_SAMPLE_EVERY = 16
+_NO_LIST = b'{"items": []}'
+_FIRST_TIME_MARK = f'"group":"{FIRST_TIME}"'.encode()  # inside a JSON string the quotes would be escaped
+_PADDING = [0] * LIST_LENGTH
+
+
+class _Item(msgspec.Struct, gc=False):
+    article_id: str
+
+
+class _List(msgspec.Struct, gc=False):
+    items: list[_Item]
+    strategy: str = ""
+    group: str | None = None
+
+
+_decode_list = msgspec.json.Decoder(_List).decode
+_Guess = tuple[bytes, bytes]  # the list as it went out, and the baseline's packed article keys
+
+
+class Arrival(NamedTuple):
+    offset: int  # in the journal
+    wall_ms: int
+
+
+class _Keys(dict[str, int]):
+    def __missing__(self, article_id: str) -> int:
+        if len(self) > _MOST_REMEMBERED_KEYS:
+            self.clear()
+        return self.setdefault(article_id, stable_key(article_id))
+
+
+class Tally:
+    """All that the monitor knows, and no connection: it can be pickled."""
+
+    def __init__(self, strategy: Strategy, experiment: ExperimentSettings, lists_from_ms: int = 0) -> None:
+        self.strategy = strategy
+        self.lists_from_offset = 0  # the lists for earlier journal entries have expired, so they are not misses
+        self.timeline = Timeline((SERVED, POPULAR), _DAYS_KEPT)
+        self.traffic = Traffic()
+        self.trial, self.trial_began_ms = Trial(experiment), 0
+        self.last_missing_ms = 0  # when the last pageview arrived that got no list
+        self.now_ms = self.missing_lists = self.sampled_lists = self.sampled_fallbacks = 0
+        self.lists_from_ms = lists_from_ms
+        self._baseline = PopularBaseline()
+        self._questions: OpenQuestions[_Guess] = OpenQuestions()
+        self._keys = _Keys()
+        self._unclaimed: dict[str, tuple[bytes, int]] = {}
+        # Journal offset, arrival, pageview, first read, event time, article key, and the baseline's list.
+        self._waiting: deque[tuple[int, int, Pageview, bool, int, int, bytes]] = deque()
+
+    def add_lists(self, lists: Iterable[tuple[bytes, int]]) -> None:
+        """Each with the wall time that it was sent at. The first copy counts."""
+        keep = self._unclaimed.setdefault
+        for sent in lists:
+            keep(id_in(sent[0]), sent)
+        if len(self._unclaimed) > _MOST_UNCLAIMED_LISTS:
+            self._unclaimed = dict(list(self._unclaimed.items())[-_MOST_UNCLAIMED_LISTS // 2 :])
+
+    def add_pageviews(self, views: Sequence[Pageview], offsets: Sequence[int], arrivals_ms: Sequence[int]) -> None:
+        guesses = self._baseline.answer(views)
+        packed = guesses.lists.view(f"V{guesses.lists.itemsize * LIST_LENGTH}").ravel()
+        columns = (column.tolist() for column in (guesses.first_read, guesses.now_ms, guesses.articles, packed))
+        self._waiting.extend(zip(offsets, arrivals_ms, views, *columns, strict=True))
+
+    def next_waiting(self) -> Arrival | None:
+        return Arrival(*self._waiting[0][:2]) if self._waiting else None
+
+    def claim(self, final_before: int) -> bool:
+        """Takes the waiting pageviews in order. Returns False at one whose list may still come."""
+        waiting, take, advance, follow = self._waiting, self._unclaimed.pop, self._questions.advance, self.trial.follow
+        claimed: list[tuple[bytes, int, int]] = []
+        answers: list[tuple[_Guess, int, int]] = []
+        while waiting:
+            offset, arrived_ms, view, first_read, now_ms, article, baseline = waiting[0]
+            guess = None
+            if view.timestamp_ms >= self.lists_from_ms and offset >= self.lists_from_offset:
+                if sent := take(recommendation_id(view), None):
+                    guess = sent[0], baseline
+                    claimed.append((*sent, arrived_ms))
+                    if self.trial.experiment.first_time_strategy and _FIRST_TIME_MARK in sent[0]:
+                        self.trial.note_first_time_list(view.user_id, id_in(sent[0]))
+                elif offset >= final_before:
+                    break
+                else:
+                    guess = _NO_LIST, baseline
+                    self.missing_lists += first_read  # a repeat may have shared the list of its first copy
+                    self.last_missing_ms = arrived_ms if first_read else self.last_missing_ms
+            waiting.popleft()
+            if arrived_ms >= self.trial_began_ms:
+                follow(view, now_ms)
+            self.now_ms = now_ms
+            if earlier := advance(view, first_read, guess):
+                answers.append((earlier, article, now_ms))
+        if claimed:
+            self._count(*zip(*claimed, strict=True))
+        self._mark(answers)
+        return not waiting
+
+    def forget(self, user_id: str) -> None:
+        self._questions.forget(user_id)
+        self.trial.forget(user_id)
+
+    def _count(self, messages: Sequence[bytes], sent_ms: Sequence[int], arrived_ms: Sequence[int]) -> None:
+        self.traffic.add_lists(np.array(arrived_ms), np.array(sent_ms))
+        experiment = self.trial.experiment
+        meant: dict[Any, Any] = {group.name: group.strategy for group in experiment.groups}
+        meant[FIRST_TIME] = experiment.first_time_strategy
+        for sampled in map(_decode_list, messages[::_SAMPLE_EVERY]):
+            self.sampled_lists += 1
+            self.sampled_fallbacks += sampled.strategy != meant.get(sampled.group, self.strategy)
+
+    def _mark(self, answers: list[tuple[_Guess, int, int]]) -> None:
+        keys, served, asked = self._keys, [], []
+        for answer in answers:
+            message = _decode_list(answer[0][0])
+            if message.strategy != EXISTING:  # the site showed its own list, which is not known here
+                served.append(([keys[item.article_id] for item in message.items] + _PADDING)[:LIST_LENGTH])
+                asked.append(answer)
+        if asked:
+            guesses, articles, times_ms = zip(*asked, strict=True)
+            own = np.fromiter(chain.from_iterable(served), np.int64).reshape(-1, LIST_LENGTH)
+            baseline = np.frombuffer(b"".join([guess[1] for guess in guesses]), np.int64).reshape(own.shape)
+            self.timeline.add(np.array(times_ms), np.stack([own, baseline], axis=1), np.array(articles))

@@ -1,0 +1,33 @@
+"""Everything that the monitor publishes for the dashboard, the metrics and the reports."""
+
+import msgspec
+
+from ranking.evaluation.experiment_report import TrialReport
+from ranking.evaluation.timeline import Quality
+from streams.monitor.traffic import TrafficFigures
+from streams.status.board import StatusBoard
+
+
+class Refusal(msgspec.Struct):
+    """A dead letter without its bytes."""
+
+    at_ms: int
+    topic: str
+    reason: str
+
+
+class Figures(msgspec.Struct):
+    at_ms: int  # by the wall clock
+    event_ms: int | None
+    quality: Quality
+    traffic: TrafficFigures
+    sampled_lists: int
+    sampled_fallbacks: int  # of those, the lists that another strategy made than the one that was set
+    dead_letters: int
+    latest_dead_letters: list[Refusal]
+    experiment: TrialReport
+    experiment_began_ms: int = 0
+
+
+def latest_figures(board: StatusBoard) -> Figures | None:
+    return msgspec.json.decode(board.figures_json, type=Figures) if board.figures_json else None

@@ -1,0 +1,170 @@
+"""The monitor: it reads the journal, the lists and the impressions into a tally, and publishes what that shows."""
+
+import gc
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import Event as Flag
+from typing import NamedTuple
+
+from messages.deletions import RecentDeletions
+from messages.events import Forget, Pageview
+from messages.experiments import ExperimentSettings
+from messages.parsing.columns import InputSettings
+from messages.problems import Problem
+from messages.recommendations import Strategy
+from ranking.evaluation.experiment import Trial
+from serving.snapshots import Snapshot
+from streams.kafka.clients import KafkaSettings, KafkaUnavailable
+from streams.kafka.journal import JournalReader
+from streams.kafka.offsets import Offsets, Partition
+from streams.kafka.reading import TopicReader, value_of
+from streams.monitor.evaluation import SERVED, Arrival, Tally
+from streams.monitor.experiment_reports import ReportKeeper
+from streams.monitor.impressions import ImpressionFeed
+from streams.monitor.publisher import Pulse
+from streams.status.board import StatusBoard
+from streams.status.heartbeat import Heartbeat
+from streams.status.roles import MonitorStatus
+
+_PAUSE_S = 0.25
+_SNAPSHOT_EVERY_S = 60.0
+_MISSING_REPORTED_FOR_MS = 600_000
+_LISTS_PER_ROUND = 20_000
+_BATCHES_PER_ROUND = 24
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # a round makes many tuples and no cycles
+
+
+class MonitorOptions(NamedTuple):
+    strategy: Strategy
+    experiment: ExperimentSettings
+    lists_from_ms: int
+
+
+@dataclass
+class _State:
+    tally: Tally
+    journal_offset: int = 0
+    list_offsets: dict[Partition, int] = field(default_factory=dict)
+    impression_offsets: dict[Partition, int] = field(default_factory=dict)
+    deletions: list[tuple[int, Forget]] = field(default_factory=list)  # by journal offset, until reached
+    deleted: RecentDeletions = field(default_factory=RecentDeletions)
+    read_until_ms: int = 0  # the arrival of the journal's last event that was read
+
+
+class Monitor:
+    """It reads the pageviews from the journal, where they are already checked and each reader's are in order."""
+
+    def __init__(self, kafka: KafkaSettings, inputs: InputSettings, options: MonitorOptions, folder: Path) -> None:
+        self._kafka = kafka
+        self._snapshot = Snapshot(folder / "tally.pickle")
+        state = self._snapshot.load() or _State(Tally(*options))
+        self._journal = JournalReader(kafka, state.journal_offset, lazily=True)
+        if self._journal.offset != state.journal_offset:  # it has missed deletions
+            state = _State(Tally(*options), self._journal.offset)
+        self._state: _State = state
+        self._tally: Tally = state.tally
+        self._tally.strategy, self._tally.lists_from_ms = options.strategy, options.lists_from_ms
+        self._reports = ReportKeeper(kafka, options.experiment)
+        if (self._tally.trial.experiment, self._tally.trial_began_ms) != (options.experiment, self._reports.began_ms):
+            self._tally.trial, self._tally.trial_began_ms = Trial(options.experiment), self._reports.began_ms
+        self._counted_until_ms = 0
+        self._offsets = Offsets(kafka, kafka.topics.recommendations)
+        positions = {at: state.list_offsets.get(at, 0) for at in self._offsets.partitions}
+        if any(positions[at] < start for at, start in self._offsets.starts().items()):
+            positions, self._tally.lists_from_offset = self._offsets.ends(), self._journal.end()
+        self._lists = TopicReader(kafka, positions, lazily=True)
+        self._impressions = ImpressionFeed(kafka, inputs, state.impression_offsets, self._reports.began_ms)
+        self._board = StatusBoard(kafka)
+        self._pulse = Pulse(kafka, self._board)
+        self._status = MonitorStatus()
+
+    def run(self, stop: Flag) -> None:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        saved_s = time.monotonic()
+        with Heartbeat(self._kafka, "monitor", lambda: self._status):
+            while not stop.is_set():
+                is_behind = False
+                with suppress(KafkaUnavailable):
+                    is_behind = self._advance()
+                    self._pulse.beat(self._tally)
+                if time.monotonic() - saved_s > _SNAPSHOT_EVERY_S:
+                    self._save()
+                    saved_s = time.monotonic()
+                stop.wait(0 if is_behind else _PAUSE_S)
+            self._save()
+
+    def _advance(self) -> bool:
+        """Returns whether there is more to do at once."""
+        began_ms, journal_end = time.time_ns() // 1_000_000, self._journal.end()
+        final_before, list_count = self._read_lists()
+        batches = 0
+        while self._tally.claim(final_before) and batches < _BATCHES_PER_ROUND and self._read_pageviews():
+            batches += 1
+        offset = self._state.journal_offset
+        reached = self._tally.next_waiting() or Arrival(
+            offset, began_ms if offset >= journal_end else self._state.read_until_ms
+        )
+        for impression in self._impressions.until(reached.wall_ms):
+            if not self._state.deleted.covers(impression.user_id, impression.timestamp_ms):
+                self._tally.trial.show(impression)
+        self._counted_until_ms = reached.wall_ms
+        self._forget_readers(reached.offset)
+        self._tally.trial.end_visits(self._tally.now_ms)
+        scores, missing = self._tally.timeline.overall(), self._tally.missing_lists
+        self._status = MonitorStatus(
+            reached.offset,
+            scores.questions,
+            scores.recall[SERVED],
+            scores.mrr[SERVED],
+            missing,
+            problems=self._problems(began_ms),
+        )
+        return batches == _BATCHES_PER_ROUND or list_count == _LISTS_PER_ROUND
+
+    def _problems(self, wall_ms: int) -> list[Problem]:
+        missing = Problem("missing_lists", "Accepted pageviews have got no list: see the workers' logs")
+        is_missing = wall_ms - self._tally.last_missing_ms < _MISSING_REPORTED_FOR_MS
+        return list(filter(None, [missing if is_missing else None, self._snapshot.problem]))
+
+    def _read_lists(self) -> tuple[int, int]:
+        """Returns the journal offset before which no more lists will come, and how many were read."""
+        # In this order: every list that the workers have vouched for then lies before these ends.
+        self._board.refresh()
+        answered = min((worker.offset for worker in self._board.owners()), default=0)
+        ends = self._offsets.ends()
+        messages = self._lists.read(0, most=_LISTS_PER_ROUND)
+        self._tally.add_lists([(value_of(message), message.timestamp()[1]) for message in messages])
+        return answered if self._lists.has_reached(ends) else 0, len(messages)
+
+    def _read_pageviews(self) -> bool:
+        entries = self._journal.read(0)
+        found = [
+            (event, entry.offset, arrival_ms)
+            for entry in entries
+            for event, arrival_ms in zip(entry.events, entry.arrivals_ms(), strict=True)
+            if type(event) is Pageview
+        ]
+        if found:
+            self._tally.add_pageviews(*zip(*found, strict=True))
+        self._state.deletions += [
+            (entry.offset, event) for entry in entries for event in entry.events if type(event) is Forget
+        ]
+        self._state.journal_offset = self._journal.offset
+        self._state.read_until_ms = max([self._state.read_until_ms, *(entry.written_ms for entry in entries)])
+        return bool(entries)
+
+    def _forget_readers(self, before_offset: int) -> None:
+        """Only once the pageviews and impressions before the request are in, or they would bring the reader back."""
+        deletions = self._state.deletions
+        while deletions and deletions[0][0] < before_offset:
+            _, request = deletions.pop(0)
+            self._tally.forget(request.user_id)
+            self._state.deleted.note([request])
+
+    def _save(self) -> None:
+        self._state.list_offsets = dict(self._lists.positions)
+        self._state.impression_offsets = self._impressions.positions
+        self._snapshot.save(self._state)
+        self._reports.keep(self._tally.trial.report(), self._counted_until_ms)

@@ -1,0 +1,1 @@
+"""How roles report on the status topic, and what follows from their reports."""

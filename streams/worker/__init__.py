@@ -1,0 +1,1 @@
+"""The role that keeps histories and makes the lists."""

@@ -1,0 +1,258 @@
+"""The recommend agent: it folds the journal into the live signals, and answers the readers of its own shards."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from itertools import compress, groupby
+from pathlib import Path
+from threading import Event as Flag
+from threading import Thread
+from typing import Any, NamedTuple
+
+from messages.events import Event
+from messages.queries import Answer, Query
+from messages.recommendations import Strategy, encode
+from ranking.engine import Engine, Moment
+from serving.answers import Answers
+from serving.composer import Policy
+from serving.disk import disk_problem
+from serving.empty_lists import EmptyLists
+from serving.models.switch import Services
+from serving.recommender import Recommender
+from serving.snapshots import Snapshot
+from streams.kafka.clients import KafkaSettings, Producer
+from streams.kafka.journal import Entry, JournalReader, position_after
+from streams.status.heartbeat import Heartbeat
+from streams.status.roles import WorkerStatus
+from streams.worker import faust_internals
+from streams.worker.availability import Availability
+from streams.worker.faust_app import AgentHost, make_app
+from streams.worker.history_table import Changes, HistoryTable, ShardsContested
+from streams.worker.queries import serve_queries
+
+log = logging.getLogger(__name__)
+
+_QUERIES_FIRST_S = 0.025  # while pages wait for answers, the journal is taken in fewer and larger batches
+_CHECKPOINT_EVERY_S = 1.0
+_CHECKPOINT_WHEN_IDLE_S = 0.1
+_SNAPSHOT_EVERY_S = 300.0
+
+
+class WorkerOptions(NamedTuple):
+    strategy: Strategy
+    lists_from_ms: int  # earlier pageviews get no list
+    patient: bool
+    query_host: str = "127.0.0.1"
+    policy: Policy = Policy()
+
+
+class Worker:
+    def __init__(self, kafka: KafkaSettings, services: Services, options: WorkerOptions, folder: Path) -> None:
+        self._kafka = kafka
+        self._options = options
+        self._folder = folder
+        self._snapshot = Snapshot(folder / "signals.pickle")
+        saved, offset = self._snapshot.load() or (None, 0)
+        self._journal = JournalReader(kafka, offset)
+        # Signals that the journal no longer follows on from have missed withdrawals and deletions.
+        engine = saved if saved and self._journal.offset == offset else Engine()
+        # The signals hold the journal's entries before `_folded`. Lists have been sent for those before `_answered`.
+        self._folded = self._answered = self._journal.offset
+        self._position, self._snapshot_offset = 0, offset
+        self._recommender = Recommender(engine, services, options.strategy, options.patient)
+        self._recommender.policy = options.policy
+        for edits in self._journal.expired_edits() if engine is not saved else ():
+            self._recommender.score(edits, lambda _: None)
+        self._recommender.warm_up()
+        log.info("Starting from the signals at journal offset %d", self._folded)
+        self._output = Producer(kafka, linger_ms=1)
+        self._host = AgentHost(make_app(kafka, "workers", folder))
+        self._histories = HistoryTable(self._host.app, kafka, engine.catalogue)
+        self._answers = Answers(self._recommender, self._histories.peek)
+        self._empty_lists = EmptyLists(engine.catalogue)
+        self._availability = Availability(time.monotonic())
+        self._generation: int | None = None  # of the group, when this worker took over its shards
+        self._is_contested = False  # then nothing is handled until the group has said whose the shards are
+        self._busy = asyncio.Lock()
+        self._saving: asyncio.Future[None] | None = None
+        self._checkpoint_s = self._snapshot_s = self._handled_s = self._taken_over_s = time.monotonic()
+        self._pulled_s = self._queried_s = 0.0
+        self._status = WorkerStatus(shard_count=self._histories.shard_count)
+
+    async def run(self, name: str, stop: Flag) -> None:
+        self._host.agent(faust_internals.pulling_channel(self._host.app, self._pull), "recommend", self._recommend)
+        self._host.app.on_partitions_revoked.connect(self._hand_over)
+        server, self._status.endpoint = await serve_queries(self._options.query_host, self._answer_queries)
+        with closing(server), Heartbeat(self._kafka, name, lambda: self._status) as heartbeat:
+            reporting = asyncio.create_task(self._report(heartbeat))
+            await self._host.run(stop, self._keep_house, self._stop)
+            reporting.cancel()
+
+    async def _recommend(self, stream: Any) -> None:
+        async for generation, entries in stream:
+            async with self._busy:
+                if generation == self._generation:
+                    await self._handle(entries)
+
+    async def _handle(self, entries: list[Entry]) -> None:
+        started_s = time.monotonic()
+        for _, alike in groupby(entries, self._stage):
+            run = list(alike)
+            self._histories.open_at(run[0].offset)
+            await self._answer([event for entry in run for event in entry.events], run[0].offset < self._folded)
+        self._answered = entries[-1].offset + 1
+        self._folded = max(self._folded, self._answered)
+        self._position = position_after(entries, self._position)
+        self._handled_s = time.monotonic()
+        self._status.busy_s += self._handled_s - started_s
+        await self._checkpoint_if_due(_CHECKPOINT_EVERY_S)
+
+    async def _answer(self, events: list[Event], already_folded: bool) -> None:
+        """The path of a pageview: history, candidates and scores; its list; and out."""
+        score = self._recommender.rescore if already_folded else self._recommender.score
+        topic = self._kafka.topics.recommendations
+        for batch in self._recommender.batches(events):
+            scored = score(batch, self._histories.find, Moment(self._options.lists_from_ms, _present_ms()))
+            messages = self._recommender.lists(scored)
+            for message in messages:
+                self._output.send(topic, encode(message), message.user_id)
+            self._answers.note_deletions(batch)
+            self._empty_lists.note(messages, scored.candidates.lists)
+            self._status.lists += len(messages)
+            await asyncio.sleep(0)
+
+    def _answer_queries(self, queries: Sequence[Query]) -> list[Answer | None]:
+        """Runs between two batches."""
+        self._queried_s = time.monotonic()
+        shards, shard_of = self._availability.shards(self._queried_s), self._histories.shard_of
+        is_ours = [shard_of(query.user_id) in shards if query.user_id else bool(shards) for query in queries]
+        answers = iter(self._answers.answer(list(compress(queries, is_ours)), _present_ms()))
+        return [next(answers) if ours else None for ours in is_ours]
+
+    def _stage(self, entry: Entry) -> tuple[bool, int]:
+        """Entries of one stage can be handled together. A shard that was taken over may be behind the signals."""
+        shards = self._histories.progress.values()
+        return entry.offset < self._folded, sum(progress.offset <= entry.offset for progress in shards)
+
+    async def _pull(self) -> tuple[int, list[Entry]]:
+        while True:
+            generation = faust_internals.settled_generation(self._host.app)
+            if generation is None or self._is_contested:
+                await asyncio.sleep(0.05)
+                continue
+            if generation != self._generation:
+                await self._take_over(generation)
+            if self._availability.catch_up_to is None:
+                self._availability.catch_up_to = await asyncio.to_thread(self._journal.end)
+            if time.monotonic() - self._queried_s < _QUERIES_FIRST_S:
+                await asyncio.sleep(self._pulled_s + _QUERIES_FIRST_S - time.monotonic())
+            if entries := self._journal.read(0) or await asyncio.to_thread(self._journal.read, 0.1):
+                self._pulled_s = time.monotonic()
+                return generation, entries
+
+    async def _take_over(self, generation: int) -> None:
+        async with self._busy:
+            await self._finish_saving()
+            partitions = faust_internals.active_partitions(self._host.app, self._histories.topic)
+            survey = await asyncio.to_thread(self._histories.survey, partitions, self._journal)
+            self._histories.take_over(survey)
+            is_saved = self._status.offset == self._answered
+            self._availability.end_rebalance(survey.undisturbed if is_saved else set())
+            self._answered = min([self._folded, *(progress.offset for progress in survey.progress.values())])
+            self._journal.seek(self._answered)
+            self._generation, self._position, self._taken_over_s = generation, 0, time.monotonic()
+            status = self._status
+            status.offset, status.position = self._answered, self._histories.position
+            status.shards, status.generation = list(survey.progress), generation
+            log.info("Took over shards %s from journal offset %d", status.shards, self._answered)
+            self._begin_saving()  # which stops a worker that does not yet know that it has lost them
+
+    async def _hand_over(self, *_: object, **__: object) -> None:
+        async with self._busy:
+            await self._finish_saving()
+            await self._checkpoint_if_due(0)
+            await self._finish_saving()
+            self._let_go()
+            self._is_contested = False
+
+    def _let_go(self) -> None:
+        self._generation, self._status.shards = None, []
+        self._availability.begin_rebalance(time.monotonic())
+
+    async def _checkpoint_if_due(self, after_s: float) -> None:
+        if self._saving and self._saving.done():
+            await self._finish_saving()
+        is_due = self._answered != self._status.offset and time.monotonic() - self._checkpoint_s >= after_s
+        if is_due and not self._saving and self._generation is not None:
+            self._begin_saving()
+
+    def _begin_saving(self) -> None:
+        changes = self._histories.take_changes(self._answered, self._position, self._recommender.engine.clock.now_ms)
+        self._saving = asyncio.ensure_future(asyncio.to_thread(self._save, changes, self._answered))
+        self._checkpoint_s = time.monotonic()
+
+    def _save(self, changes: Changes, offset: int) -> None:
+        """The commit order: first the lists, then the histories, and last the progress that vouches for both."""
+        while disk_problem(self._folder):  # RocksDB takes no more writes once one has failed
+            time.sleep(0.5)
+        self._output.flush()
+        self._histories.save(changes)
+        self._status.offset, self._status.position = offset, self._histories.position
+
+    async def _finish_saving(self) -> None:
+        try:
+            if self._saving:
+                await self._saving
+        except ShardsContested as shards:
+            log.warning("Another worker has written to the shards %s; asking the group whose they are", shards)
+            self._let_go()
+            self._is_contested = True
+            if faust_internals.settled_generation(self._host.app) is not None:
+                await faust_internals.rejoin(self._host.app)
+        self._saving = None
+
+    async def _report(self, heartbeat: Heartbeat) -> None:
+        """It goes on while a rebalance or Kafka holds up the rest."""
+        while True:
+            status, switch = self._status, self._recommender.switch
+            self._availability.note_answered(self._answered, set(self._histories.progress))
+            status.answering = sorted(self._availability.shards(time.monotonic()))
+            status.model_version, status.empty_lists = switch.version, self._empty_lists.count
+            status.problems = list(filter(None, [self._empty_lists.problem, switch.problem, self._snapshot.problem]))
+            if not self._saving or time.monotonic() - self._checkpoint_s < _CHECKPOINT_EVERY_S:
+                heartbeat.note_progress()
+            await asyncio.sleep(0.1)
+
+    async def _keep_house(self) -> None:
+        async with self._busy:
+            self._recommender.switch.poll()
+            is_idle = time.monotonic() - self._handled_s > _CHECKPOINT_WHEN_IDLE_S
+            await self._checkpoint_if_due(_CHECKPOINT_WHEN_IDLE_S if is_idle else _CHECKPOINT_EVERY_S)
+            if time.monotonic() - self._snapshot_s > _SNAPSHOT_EVERY_S:
+                self._save_snapshot()
+                self._tidy_histories()
+
+    def _tidy_histories(self) -> None:
+        """Not soon after a rebalance, since shards often come straight back."""
+        is_settled = faust_internals.settled_generation(self._host.app) is not None and self._generation is not None
+        if is_settled and time.monotonic() - self._taken_over_s > _SNAPSHOT_EVERY_S and not disk_problem(self._folder):
+            self._histories.drop_other_shards()
+            Thread(target=self._histories.compact_if_due, daemon=True).start()
+
+    def _save_snapshot(self) -> None:
+        if self._folded != self._snapshot_offset or self._snapshot.problem:
+            self._snapshot.save((self._recommender.engine, self._folded))
+        self._snapshot_offset, self._snapshot_s = self._folded, time.monotonic()
+
+    async def _stop(self) -> None:
+        await self._hand_over()
+        self._availability.end_rebalance(undisturbed=set())
+        await self._busy.acquire()  # for good: nothing more is handled
+        self._host.app.on_partitions_revoked.disconnect(self._hand_over)
+        self._save_snapshot()
+
+
+def _present_ms() -> int:
+    return time.time_ns() // 1_000_000

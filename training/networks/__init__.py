@@ -1,0 +1,1 @@
+"""MARS, the sequence model and the ranker: how they are fitted, saved and exported."""

@@ -1,0 +1,143 @@
+"""The three networks as one model version: how they are joined for serving, saved and restored."""
+
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from ranking.candidates import FEATURES
+from ranking.features.affinity import AFFINITIES
+from ranking.features.context import CONTEXT
+from ranking.strategies import TEXT_FEATURES
+from serving.models.versions import CHECKPOINT
+from serving.vectors.index import MARS_CANDIDATE, MARS_HISTORY, SEQUENCE, SPACES
+from training.data.examples import INPUT_STEPS
+from training.networks.export import Signature, write_saved_model
+from training.networks.fitting import Fitter, distribution, optimiser
+from training.networks.mars import Mars, attend
+from training.networks.ranker import Ranker
+from training.networks.sequence import SequenceModel
+from training.settings import TrainingSettings
+
+
+class Networks:
+    """With `sentence_dimensions` 0 there is only the ranker."""
+
+    def __init__(self, settings: TrainingSettings, sentence_dimensions: int) -> None:
+        self.settings = settings
+        self.sentence_dimensions = sentence_dimensions
+        self.dimensions = 0
+        keras.utils.set_random_seed(settings.seed)
+        with distribution().scope():
+            self.ranker = Ranker(settings.ranker)
+            self._layers = {"ranker": self.ranker}
+            self.fitters = {"ranker": self._fitter("ranker", self._ranker_loss, optimiser(weight_decay=0.05))}
+            if sentence_dimensions:
+                self.mars = self._layers["mars"] = Mars(settings.mars)
+                self.sequence = SequenceModel(settings.sequence, sentence_dimensions, settings.history)
+                self._layers["sequence"] = self.sequence
+                self.fitters["mars"] = self._fitter("mars", self.mars.loss, optimiser())
+                sequence_optimiser = optimiser(settings.sequence.optimiser, weight_decay=0.05)
+                self.fitters["sequence"] = self._fitter("sequence", self.sequence.loss, sequence_optimiser)
+                self.dimensions = max(settings.mars.dimensions, self.sequence.dimensions)
+        self._initial = self._state()
+
+    def save(self, folder: Path) -> None:
+        """A SavedModel to serve, and beside it all that training needs to go on."""
+        write_saved_model(folder, self._signatures(), [w for layer in self._layers.values() for w in layer.weights])
+        np.savez(folder / CHECKPOINT, allow_pickle=False, **self._state())
+
+    def restore(self, folder: Path | None) -> None:
+        """From a saved version. A network that it lacks, or holds in other sizes, starts afresh."""
+        saved = dict(np.load(folder / CHECKPOINT)) if folder else {}
+        for name, variables in self._variables().items():
+            keys = [f"{name}/{number}" for number in range(len(variables))]
+            fits = all(key in saved and saved[key].shape == self._initial[key].shape for key in keys)
+            for key, variable in zip(keys, variables, strict=True):
+                variable.assign((saved if fits else self._initial)[key])
+
+    def score(self, **inputs: Any) -> dict[str, Any]:
+        """As the saved version would."""
+        return self._signatures()["score"].function(**{name: tf.constant(array) for name, array in inputs.items()})
+
+    def is_finite(self) -> bool:
+        return all(np.isfinite(values).all() for values in self._state().values())
+
+    def _fitter(self, name: str, loss: Any, chosen: Any) -> Fitter:
+        return Fitter(name, self._layers[name].trainable_weights, loss, chosen)
+
+    def _variables(self) -> dict[str, list[Any]]:
+        return {name: [*layer.weights, *self.fitters[name].optimiser.variables] for name, layer in self._layers.items()}
+
+    def _state(self) -> dict[str, Any]:
+        named = self._variables().items()
+        return {f"{name}/{i}": variable.numpy() for name, variables in named for i, variable in enumerate(variables)}
+
+    def _ranker_loss(self, inputs: Any, context: Any, candidates: Any, label: Any) -> Any:
+        scores = self.ranker(
+            tf.cast(tf.transpose(inputs, (0, 2, 1)), tf.float32) / INPUT_STEPS, context, candidates > 0
+        )
+        return -tf.reduce_mean(tf.reduce_sum(scores * tf.one_hot(label, tf.shape(scores)[1]), axis=1))
+
+    def _signatures(self) -> dict[str, Signature]:
+        specs = {
+            "features": tf.TensorSpec((len(FEATURES), None, None), tf.float32),
+            "context": tf.TensorSpec((None, len(CONTEXT)), tf.float32),
+            "candidates": tf.TensorSpec((None, None), tf.int32),
+            "explained": tf.TensorSpec((), tf.int32),
+        }
+        if not self.dimensions:
+            return {"score": Signature(self._score_without_text, specs)}
+        specs["history"] = tf.TensorSpec((None, self.settings.history), tf.int32)
+        specs["vectors"] = tf.TensorSpec((None, SPACES, self.dimensions), tf.float32)
+        specs["affinities"] = tf.TensorSpec((len(AFFINITIES), None, None), tf.float32)
+        texts = {
+            "words": tf.TensorSpec((None, self.settings.text.tokens), tf.int64),
+            "sentences": tf.TensorSpec((None, self.sentence_dimensions), tf.float32),
+        }
+        return {"score": Signature(self._score, specs), "embed": Signature(self.embed, texts)}
+
+    def embed(self, words: Any, sentences: Any) -> dict[str, Any]:
+        spaces = (*self.mars(words), self.sequence.embed(sentences))
+        return {"vectors": tf.stack([self._padded(vectors) for vectors in spaces], axis=1)}
+
+    def _padded(self, vectors: Any) -> Any:
+        return tf.pad(vectors, ((0, 0), (0, self.dimensions - vectors.shape[-1])))
+
+    def _score_without_text(self, features: Any, context: Any, candidates: Any, explained: Any) -> dict[str, Any]:
+        text = tf.zeros((len(TEXT_FEATURES), *tf.unstack(tf.shape(candidates))))
+        return self._rank(features, context, candidates, explained, text)
+
+    def _rank(self, features: Any, context: Any, candidates: Any, explained: Any, text: Any) -> dict[str, Any]:
+        inputs = tf.transpose(tf.concat([features, text], axis=0), (1, 2, 0))
+        fused, best, drivers = self.ranker.explain(inputs, context, candidates > 0, explained)
+        return {"fused": fused, "best": best, "drivers": drivers}
+
+    def _score(
+        self, features: Any, context: Any, candidates: Any, explained: Any, history: Any, vectors: Any, affinities: Any
+    ) -> dict[str, Any]:
+        """`candidates` and `history` index `vectors`, where an article without any has zeros."""
+        has_vectors = tf.reduce_any(vectors != 0, axis=(1, 2))
+        present = tf.gather(has_vectors, history)
+        scorable = tf.cast(tf.gather(has_vectors, candidates) & tf.reduce_any(present, 1, keepdims=True), tf.float32)
+        spaces = tf.unstack(vectors, axis=1)
+        memory = tf.gather(spaces[MARS_HISTORY], history)
+        mars, _, _ = attend(memory, present, tf.gather(spaces[MARS_CANDIDATE], candidates))
+        meanings = spaces[SEQUENCE][:, : self.sequence.dimensions]
+        read, offered = tf.gather(meanings, history), tf.gather(meanings, candidates)
+        prediction = self.sequence(read, present)
+        probes = [
+            self.sequence.probe(prediction),
+            3 * read[:, -1],
+            3 * tf.math.l2_normalize(tf.reduce_sum(read, 1), -1),
+        ]
+        likeness = tf.transpose(tf.matmul(tf.stack(probes, axis=1), offered, transpose_b=True), (1, 0, 2))
+        # Only differences within a list mean anything, and the scores' level drifts from version to version.
+        scorable = tf.expand_dims(scorable, 0)
+        scores = tf.concat([tf.expand_dims(2 * mars, 0), likeness, affinities], axis=0) * scorable
+        scores -= tf.math.divide_no_nan(*(tf.reduce_sum(part, 2, keepdims=True) for part in (scores, scorable)))
+        text = tf.concat([scorable, scores * scorable], axis=0)
+        outputs = self._rank(features, context, candidates, explained, text)
+        return outputs | {"text": text, "prediction": self._padded(prediction)}
