@@ -95,7 +95,7 @@ def main(folder: Path, from_ms: int) -> None:
         learner = Learner(roomy, "fused", ModelFolder(Path(models)), lambda *_: None)
         for chunk in evenly_chunked([events]):
             learner.take_in(chunk)
-    records = learner.experience.examples.records[: learner.experience.examples.total]
+    records = learner.state.examples.records[: learner.state.examples.total]
     asked = questions(pageviews, from_ms)
     learning, test = records[records["number"] < min(asked)], records[np.isin(records["number"], list(asked))]
     is_cold = np.array([asked[number] for number in test["number"].tolist()])

@@ -11,7 +11,7 @@ from ranking.engine import Engine
 from serving.models.local_scorer import LocalScorer
 from serving.models.switch import Services
 from serving.recommender import Recommender
-from serving.vectors.embedder import Embedder, Library
+from serving.vectors.embedder import Embedder, TextStore
 from serving.vectors.memory_index import MemoryIndex
 from streams.kafka.clients import KafkaSettings
 from streams.kafka.journal import JournalReader
@@ -26,7 +26,7 @@ def recommender_for(bench: Bench, events: list[Input]) -> Recommender:
     """The index has the vectors of these events' articles."""
     models, index = bench.models, MemoryIndex()
     scorer, manifest = LocalScorer(models.path), models.newest()
-    embedder = Embedder(index, scorer, manifest.text, Library())
+    embedder = Embedder(index, scorer, manifest.text, TextStore())
     embedder.note(events)
     embedder.add_version(manifest)
     embedder.finish()

@@ -64,9 +64,9 @@ def _worker(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
 
 
 def _embedder(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
-    from streams.embedder import Embedding
+    from streams.embedder import EmbedderRole
 
-    Embedding(plan.settings.kafka, _services(plan), plan.settings.training.text, plan.patient).run(stop)
+    EmbedderRole(plan.settings.kafka, _services(plan), plan.settings.training.text, plan.patient).run(stop)
 
 
 def _trainer(plan: Plan, folder: Path, name: str, stop: Flag) -> None:

@@ -8,9 +8,9 @@ import numpy as np
 from messages.events import Pageview
 from ranking.arrays import Bools, Floats, Rows, kernel
 from ranking.features import SIGNALS
-from ranking.requests import Lists, Views
+from ranking.requests import Requests, Views
 from ranking.sources import links
-from ranking.sources.neighbours import Place
+from ranking.sources.neighbours import ScopedArticle
 
 LIST_LENGTH = 10
 FEATURES = ("portal_reads", *links.FEATURES, *(name for signal in SIGNALS for name in signal.features))
@@ -36,16 +36,16 @@ class Candidates:
     """What there is to choose from, for each pageview that gets a list."""
 
     pageviews: list[Pageview]
-    places: list[Place]
+    places: list[ScopedArticle]
     first_read: Bools
-    lists: Lists
+    requests: Requests
     features: Floats  # [FEATURES, lists, width], logarithms
     context: Floats  # [lists, CONTEXT]
     views: Views
 
     @property
     def articles(self) -> Rows:
-        return self.lists.candidates
+        return self.requests.candidates
 
     def feature(self, name: str) -> Floats:
         plane: Floats = self.features[FEATURES.index(name)]
@@ -54,21 +54,23 @@ class Candidates:
     def histories(self, length: int, min_depth: float) -> Rows:
         """[lists, length]: each reader's last distinct articles, latest last, padded at the front."""
         out = np.zeros((len(self.places), length), np.int32)
-        _last_reads(self.lists, min_depth, out)
+        _last_reads(self.requests, min_depth, out)
         return out
 
 
 @kernel
-def _last_reads(lists: Lists, min_depth: float, out: Rows) -> None:
+def _last_reads(requests: Requests, min_depth: float, out: Rows) -> None:
     for index in range(len(out)):
-        ask, place = lists.asks[index], out.shape[1]
-        lists.marks[0] += 1
-        for k in range(ask.end - 1, ask.start - 1, -1):
-            read = lists.reads[k]
+        request, place = requests.records[index], out.shape[1]
+        requests.marks[0] += 1
+        for k in range(request.end - 1, request.start - 1, -1):
+            read = requests.reads[k]
             # The depth of the latest read is not known until the reader leaves it.
-            if lists.marks[read.article] == lists.marks[0] or (0 <= read.depth < min_depth and k < ask.end - 1):
+            if requests.marks[read.article] == requests.marks[0] or (
+                0 <= read.depth < min_depth and k < request.end - 1
+            ):
                 continue
             place -= 1
-            out[index, place], lists.marks[read.article] = read.article, lists.marks[0]
+            out[index, place], requests.marks[read.article] = read.article, requests.marks[0]
             if place == 0:
                 break

@@ -10,9 +10,9 @@ from ranking.arrays import Longs, Rows, grown
 from ranking.candidates import Candidates, Quotas
 from ranking.features.context import describe_context
 from ranking.live_signals import LiveSignals
-from ranking.requests import ASK, NO_LIST, Lists, Views
+from ranking.requests import NO_REQUEST, REQUEST, Requests, Views
 from ranking.rules.rulebook import Rulebook
-from ranking.sources.neighbours import Neighbours, Place
+from ranking.sources.neighbours import Neighbours, ScopedArticle
 from ranking.state.catalogue import Catalogue
 from ranking.state.clock import QUIET_MS, SESSION_GAP_MS, Clock
 from ranking.state.histories import READ, FindReader, Reader
@@ -108,7 +108,7 @@ class Engine:
         now_ms = np.full(count, max(present_ms, self.clock.now_ms))
         news_time = np.full(count, self.clock.news_time_at(present_ms))
         no, trail = np.zeros(count, np.bool_), np.zeros((count, TRAIL_LENGTH), np.int32)
-        return Views(rows, np.zeros_like(rows), now_ms, news_time, no, no, trail, np.full_like(rows, NO_LIST))
+        return Views(rows, np.zeros_like(rows), now_ms, news_time, no, no, trail, np.full_like(rows, NO_REQUEST))
 
     def _answer(
         self,
@@ -124,14 +124,14 @@ class Engine:
         answered = [pageviews[i] for i in asked]
         scopes = [self.scopes.number(reader.publisher_id, reader.portal_id) for reader in readers]
         places = list(zip(views.article[asked].tolist(), scopes, strict=True))
-        views.list_index[asked] = np.arange(len(asked))
-        lists = self.empty_lists(readers, places, quotas)
-        lists.asks["number"] = numbers[asked]
-        lists.asks["now_ms"] = [
+        views.request_index[asked] = np.arange(len(asked))
+        requests = self.blank_requests(readers, places, quotas)
+        requests.records["number"] = numbers[asked]
+        requests.records["now_ms"] = [
             max(view.received_ms, moment.present_ms) if view.received_ms else view.timestamp_ms for view in answered
         ]
-        features = signals.gather_and_describe(views, lists, places, quotas)
-        return Candidates(answered, places, views.counted[asked], lists, features, describe_context(lists), views)
+        features = signals.gather_and_describe(views, requests, places, quotas)
+        return Candidates(answered, places, views.counted[asked], requests, features, describe_context(requests), views)
 
     def _file_articles(self, batch: Sequence[Event]) -> tuple[list[Pageview], list[int]]:
         catalogue, first_number = self.catalogue, self.pageview_count
@@ -167,21 +167,21 @@ class Engine:
         scopes = np.array([self.scopes.number(view.publisher_id, view.portal_id) for view in pageviews], np.int32)
         self.scopes.count(scopes)
         in_session = (steps.gap_ms >= 0) & (steps.gap_ms <= SESSION_GAP_MS) & (steps.trail[:, 0] != 0)
-        list_index = np.full(len(rows), NO_LIST, np.int32)
-        return Views(rows, scopes, now_ms, news_time, steps.counted, in_session, steps.trail, list_index)
+        request_index = np.full(len(rows), NO_REQUEST, np.int32)
+        return Views(rows, scopes, now_ms, news_time, steps.counted, in_session, steps.trail, request_index)
 
-    def empty_lists(self, readers: Sequence[Reader], places: list[Place], quotas: Quotas) -> Lists:
-        catalogue, asks = self.catalogue, np.zeros(len(readers), ASK)
+    def blank_requests(self, readers: Sequence[Reader], places: list[ScopedArticle], quotas: Quotas) -> Requests:
+        catalogue, records = self.catalogue, np.zeros(len(readers), REQUEST)
         lengths = np.array([len(reader.reads) for reader in readers], np.int64) // READ.itemsize
-        asks["end"] = lengths.cumsum()
-        asks["start"] = asks["end"] - lengths
-        asks["scope"], asks["refuses_twins"] = [scope for _, scope in places], quotas.distinct_stories
-        asks["publisher"] = [catalogue.names.known(reader.publisher_id) for reader in readers]
-        asks["portal"] = [catalogue.names.known(reader.portal_id) for reader in readers]
+        records["end"] = lengths.cumsum()
+        records["start"] = records["end"] - lengths
+        records["scope"], records["refuses_twins"] = [scope for _, scope in places], quotas.distinct_stories
+        records["publisher"] = [catalogue.names.known(reader.publisher_id) for reader in readers]
+        records["portal"] = [catalogue.names.known(reader.portal_id) for reader in readers]
         self._marks = grown(self._marks, len(catalogue.facts) + len(catalogue.twin_groups) + 1)
         candidates = np.zeros((len(readers), quotas.width), np.int32)
         reads, blocks = np.frombuffer(b"".join([reader.reads for reader in readers]), READ), self.rulebook.of("block")
-        return Lists(asks, reads, candidates, catalogue.facts, self._marks, np.zeros(0, np.int32), blocks)
+        return Requests(records, reads, candidates, catalogue.facts, self._marks, np.zeros(0, np.int32), blocks)
 
 
 def _is_late(view: Pageview, clock_ms: int) -> bool:

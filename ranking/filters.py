@@ -5,22 +5,24 @@ from collections.abc import Sequence
 import numpy as np
 
 from messages.queries import ListQuery
-from ranking.requests import Lists
+from ranking.requests import Requests
 from ranking.state.catalogue import Catalogue
 
 
-def with_filters(lists: Lists, queries: Sequence[ListQuery], catalogue: Catalogue) -> Lists:
+def with_filters(requests: Requests, queries: Sequence[ListQuery], catalogue: Catalogue) -> Requests:
     named: list[int] = []
     for index, query in enumerate(queries):
         is_trending, is_limited = query.purpose == "trending", (query.paywalled, query.max_age_ms) != (None, None)
         if not (query.excluded or query.categories or is_limited or is_trending):
             continue
-        ask = lists.asks[index]
-        ask["filtered"], ask["only_being_read"], ask["excluded"] = True, is_trending, len(named)
+        request = requests.records[index]
+        request["filtered"], request["only_being_read"], request["excluded"] = True, is_trending, len(named)
         named += [catalogue.rows[article_id] for article_id in query.excluded if article_id in catalogue.rows]
-        ask["categories"] = len(named)
+        request["categories"] = len(named)
         named += [catalogue.categories.known(category) for category in query.categories]
-        ask["categories_end"] = len(named)
-        ask["refused_paywall"] = -1 if query.paywalled is None else not query.paywalled
-        ask["oldest_ms"] = np.iinfo(np.int64).min if query.max_age_ms is None else ask["now_ms"] - query.max_age_ms
-    return lists._replace(named=np.array(named, np.int32))
+        request["categories_end"] = len(named)
+        request["refused_paywall"] = -1 if query.paywalled is None else not query.paywalled
+        request["oldest_ms"] = (
+            np.iinfo(np.int64).min if query.max_age_ms is None else request["now_ms"] - query.max_age_ms
+        )
+    return requests._replace(named=np.array(named, np.int32))

@@ -5,10 +5,10 @@ import numpy as np
 from ranking.arrays import Floats
 from ranking.candidates import FEATURES, Quotas
 from ranking.features import SIGNALS
-from ranking.requests import Lists, Views
+from ranking.requests import Requests, Views
 from ranking.rules.rulebook import Rulebook
 from ranking.sources import links
-from ranking.sources.neighbours import Neighbours, Place
+from ranking.sources.neighbours import Neighbours, ScopedArticle
 from ranking.sources.newest import offer_newest
 from ranking.sources.other_categories import offer_other_categories
 from ranking.sources.popular import Popular
@@ -28,18 +28,20 @@ class LiveSignals:
         self._links = links.Links()
         self._signals = [signal() for signal in SIGNALS]
 
-    def gather_and_describe(self, views: Views, lists: Lists, places: list[Place], quotas: Quotas) -> Floats:
-        features = np.empty((len(FEATURES), *lists.candidates.shape), np.float32)
-        self._popular.offer(views, lists, (quotas.popular_now, quotas.popular_lately), features[0])
-        offer_newest(lists, self._catalogue, quotas.newest, quotas.at_least)
-        offer_promoted(lists, self._rulebook.of("pin"), quotas.promoted)
-        offer_promoted(lists, self._rulebook.of("boost"), quotas.promoted)
-        offer_other_categories(lists, self._catalogue.oldest_first(), quotas.category_cap, quotas.at_least)
-        self._neighbours.offer(lists, places, quotas.neighbours)
+    def gather_and_describe(
+        self, views: Views, requests: Requests, places: list[ScopedArticle], quotas: Quotas
+    ) -> Floats:
+        features = np.empty((len(FEATURES), *requests.candidates.shape), np.float32)
+        self._popular.offer(views, requests, (quotas.popular_now, quotas.popular_lately), features[0])
+        offer_newest(requests, self._catalogue, quotas.newest, quotas.at_least)
+        offer_promoted(requests, self._rulebook.of("pin"), quotas.promoted)
+        offer_promoted(requests, self._rulebook.of("boost"), quotas.promoted)
+        offer_other_categories(requests, self._catalogue.oldest_first(), quotas.category_cap, quotas.at_least)
+        self._neighbours.offer(requests, places, quotas.neighbours)
         end = 1 + len(links.FEATURES)
-        self._links.offer_and_describe(views, lists, quotas.follow, features[1:end])
+        self._links.offer_and_describe(views, requests, quotas.follow, features[1:end])
         for signal in self._signals:
             start, end = end, end + len(signal.features)
-            signal.describe(views, lists, features[start:end])
+            signal.describe(views, requests, features[start:end])
         np.log(features, out=features)
         return features

@@ -11,22 +11,22 @@ from ranking.candidates import Candidates, Quotas
 from ranking.engine import Engine
 from ranking.features.context import describe_context
 from ranking.filters import with_filters
-from ranking.requests import Lists
+from ranking.requests import Requests
 from ranking.sources.named import offer_named
-from ranking.sources.neighbours import Place
+from ranking.sources.neighbours import ScopedArticle
 from ranking.state.catalogue import NO_ARTICLE
 from ranking.state.histories import Reader
 
 
-def ask(
+def candidates_for(
     engine: Engine, queries: Sequence[ListQuery], pageviews: list[Pageview], readers: Sequence[Reader], quotas: Quotas
 ) -> Candidates:
     """For readers who stand at these pageviews, which are all of the present."""
-    lists, places = _lists_for(engine, queries, pageviews, readers, quotas)
+    requests, places = _requests_for(engine, queries, pageviews, readers, quotas)
     views = engine.uncounted(np.array([row for row, _ in places], np.int32), pageviews[0].timestamp_ms)
-    views.list_index[:] = np.arange(len(places))
-    features = engine.live.gather_and_describe(views, lists, places, quotas)
-    return Candidates(pageviews, places, views.counted, lists, features, describe_context(lists), views)
+    views.request_index[:] = np.arange(len(places))
+    features = engine.live.gather_and_describe(views, requests, places, quotas)
+    return Candidates(pageviews, places, views.counted, requests, features, describe_context(requests), views)
 
 
 def sift(
@@ -37,20 +37,22 @@ def sift(
     distinct_stories: bool,
 ) -> Rows:
     """[queries, MAX_LIMIT]: those of each query's neighbours that may be shown."""
-    lists, _ = _lists_for(engine, queries, pageviews, readers, Quotas(MAX_LIMIT, distinct_stories=distinct_stories))
+    requests, _ = _requests_for(
+        engine, queries, pageviews, readers, Quotas(MAX_LIMIT, distinct_stories=distinct_stories)
+    )
     for index, query in enumerate(queries):
         rows = [engine.catalogue.rows_by_key.get(key, NO_ARTICLE) for key in query.neighbours]
-        offer_named(lists, index, np.array(rows, np.int32), engine.catalogue.fingerprints)
-    return lists.candidates
+        offer_named(requests, index, np.array(rows, np.int32), engine.catalogue.fingerprints)
+    return requests.candidates
 
 
-def _lists_for(
+def _requests_for(
     engine: Engine,
     queries: Sequence[ListQuery],
     pageviews: Sequence[Pageview],
     readers: Sequence[Reader],
     quotas: Quotas,
-) -> tuple[Lists, list[Place]]:
+) -> tuple[Requests, list[ScopedArticle]]:
     places = [
         (
             engine.catalogue.rows.get(view.article_id, NO_ARTICLE),
@@ -61,6 +63,9 @@ def _lists_for(
     standing = [
         Reader(view.publisher_id, view.portal_id, reader.reads) for view, reader in zip(pageviews, readers, strict=True)
     ]
-    lists = engine.empty_lists(standing, places, quotas)
-    lists.asks["number"], lists.asks["now_ms"] = engine.pageview_count, [view.timestamp_ms for view in pageviews]
-    return with_filters(lists, queries, engine.catalogue), places
+    requests = engine.blank_requests(standing, places, quotas)
+    requests.records["number"], requests.records["now_ms"] = (
+        engine.pageview_count,
+        [view.timestamp_ms for view in pageviews],
+    )
+    return with_filters(requests, queries, engine.catalogue), places

@@ -8,7 +8,7 @@ import numpy as np
 from messages.recommendations import REASONS, Strategy
 from ranking.arrays import Bools, Floats, Rows, kernel
 from ranking.candidates import Candidates
-from ranking.requests import Lists
+from ranking.requests import Requests
 from ranking.rules.draft import FREE, Draft
 from ranking.sources.popular import UNCHARTED
 from ranking.state.recency import is_being_read, is_dormant
@@ -67,20 +67,20 @@ def explain(
     most = draft.positions.size
     articles, reasons, because = np.zeros((3, most), np.int32)
     out = Explained(np.empty(len(used), np.int32), articles, np.zeros(most, np.float32), reasons, because)
-    _explain(candidates.lists, draft, evidence, out)
+    _explain(candidates.requests, draft, evidence, out)
     return out
 
 
 @kernel
-def _explain(lists: Lists, draft: Draft, evidence: _Evidence, out: Explained) -> None:
+def _explain(requests: Requests, draft: Draft, evidence: _Evidence, out: Explained) -> None:
     item = 0
-    for index in range(len(lists.asks)):
+    for index in range(len(requests.records)):
         for slot in range(draft.lengths[index]):
             position = draft.positions[index, slot]
             if position == FREE:
                 break
-            article = lists.candidates[index, position]
-            reason = draft.reasons[index, position] or _reason(lists, evidence, index, position)
+            article = requests.candidates[index, position]
+            reason = draft.reasons[index, position] or _reason(requests, evidence, index, position)
             out.articles[item], out.scores[item], out.reasons[item] = article, draft.scores[index, position], reason
             if reason == TASTE and evidence.strategies[index] != _SEQUENCE and len(evidence.memory.histories):
                 out.because[item] = _most_attended(evidence.memory, index, article)
@@ -89,16 +89,16 @@ def _explain(lists: Lists, draft: Draft, evidence: _Evidence, out: Explained) ->
 
 
 @kernel
-def _reason(lists: Lists, evidence: _Evidence, index: int, position: int) -> int:
-    strategy, ask, article = (
+def _reason(requests: Requests, evidence: _Evidence, index: int, position: int) -> int:
+    strategy, request, article = (
         evidence.strategies[index],
-        lists.asks[index],
-        lists.facts[lists.candidates[index, position]],
+        requests.records[index],
+        requests.facts[requests.candidates[index, position]],
     )
-    if is_dormant(article, ask):
+    if is_dormant(article, request):
         return FILLER
-    is_read = is_being_read(article, ask)
-    is_new = article.born_ms == 0 or ask.now_ms - article.born_ms <= evidence.new_for_ms
+    is_read = is_being_read(article, request)
+    is_new = article.born_ms == 0 or request.now_ms - article.born_ms <= evidence.new_for_ms
     driver = _strongest_driver(evidence.drivers, index, position, is_read, is_new)
     if strategy == _FUSED and driver >= 0:
         return _OF_DRIVERS[driver]

@@ -12,9 +12,9 @@ from ranking.arrays import Bools, Doubles, Longs, Rows, kernel
 from ranking.rules.block import is_blocked
 from ranking.state.recency import is_being_read
 
-NO_LIST = -1
+NO_REQUEST = -1
 
-ASK = np.dtype(
+REQUEST = np.dtype(
     [
         ("number", np.int64),  # of the pageview; only records that arrived before it qualify
         ("now_ms", np.int64),
@@ -46,13 +46,13 @@ class Views(NamedTuple):
     counted: Bools
     in_session: Bools  # it came within half an hour of the reader's previous one
     trail: Rows
-    list_index: Rows  # which of `Lists` answers it, or NO_LIST
+    request_index: Rows  # which of `Requests` answers it, or NO_REQUEST
 
 
-class Lists(NamedTuple):
-    """The pageviews that get a list here."""
+class Requests(NamedTuple):
+    """The pageviews that get a list here. Each is one request."""
 
-    asks: np.ndarray  # [lists] of ASK
+    records: np.ndarray  # [lists] of REQUEST
     reads: np.ndarray  # READ records
     candidates: Rows  # [lists, width], padded with NO_ARTICLE
     facts: np.ndarray  # the catalogue's
@@ -62,57 +62,57 @@ class Lists(NamedTuple):
 
 
 @kernel
-def _mark_with_twins(lists: Lists, article: int) -> None:
-    facts, marks, groups = lists.facts[article], lists.marks, len(lists.facts)
+def _mark_with_twins(requests: Requests, article: int) -> None:
+    facts, marks, groups = requests.facts[article], requests.marks, len(requests.facts)
     marks[article] = marks[groups + facts.url_group] = marks[groups + facts.text_group] = marks[0]
 
 
 @kernel
-def begin_promotions(lists: Lists, index: int) -> None:
+def begin_promotions(requests: Requests, index: int) -> None:
     """Marks what the reader has read and what the list holds already, but not yet the twins of what it holds."""
-    ask, marks = lists.asks[index], lists.marks
+    request, marks = requests.records[index], requests.marks
     marks[0] += 1
-    for k in range(ask.start, ask.end):
-        _mark_with_twins(lists, lists.reads[k].article)
-    for k in range(ask.count):
-        marks[lists.candidates[index, k]] = marks[0]
-    for k in range(ask.excluded, ask.categories):
-        _mark_with_twins(lists, lists.named[k])
+    for k in range(request.start, request.end):
+        _mark_with_twins(requests, requests.reads[k].article)
+    for k in range(request.count):
+        marks[requests.candidates[index, k]] = marks[0]
+    for k in range(request.excluded, request.categories):
+        _mark_with_twins(requests, requests.named[k])
 
 
 @kernel
-def begin_offers(lists: Lists, index: int) -> None:
-    begin_promotions(lists, index)
-    for k in range(lists.asks[index].count):
-        _mark_with_twins(lists, lists.candidates[index, k])
+def begin_offers(requests: Requests, index: int) -> None:
+    begin_promotions(requests, index)
+    for k in range(requests.records[index].count):
+        _mark_with_twins(requests, requests.candidates[index, k])
 
 
 @kernel
-def _passes_filters(lists: Lists, index: int, article: int) -> bool:
-    ask, facts = lists.asks[index], lists.facts[article]
-    in_category = ask.categories == ask.categories_end
-    for k in range(ask.categories, ask.categories_end):
-        in_category |= lists.named[k] == facts.category
-    is_recent = facts.born_ms >= ask.oldest_ms or facts.born_ms == 0  # undated until the next pageview
-    is_read_enough = not ask.only_being_read or is_being_read(facts, ask)
-    return bool(in_category and is_recent and is_read_enough and facts.paywalled != ask.refused_paywall)
+def _passes_filters(requests: Requests, index: int, article: int) -> bool:
+    request, facts = requests.records[index], requests.facts[article]
+    in_category = request.categories == request.categories_end
+    for k in range(request.categories, request.categories_end):
+        in_category |= requests.named[k] == facts.category
+    is_recent = facts.born_ms >= request.oldest_ms or facts.born_ms == 0  # undated until the next pageview
+    is_read_enough = not request.only_being_read or is_being_read(facts, request)
+    return bool(in_category and is_recent and is_read_enough and facts.paywalled != request.refused_paywall)
 
 
 @kernel
-def qualifies(lists: Lists, index: int, article: int) -> bool:
-    ask, facts = lists.asks[index], lists.facts[article]
+def qualifies(requests: Requests, index: int, article: int) -> bool:
+    request, facts = requests.records[index], requests.facts[article]
     return bool(
-        lists.marks[article] != lists.marks[0]
-        and facts.arrived <= ask.number
-        and facts.published_ms <= ask.now_ms < facts.expires_ms
-        and (facts.publisher == ask.publisher or facts.publisher == 0 or ask.publisher == 0)
-        and (facts.portal == ask.portal or facts.portal == 0 or ask.portal == 0)
+        requests.marks[article] != requests.marks[0]
+        and facts.arrived <= request.number
+        and facts.published_ms <= request.now_ms < facts.expires_ms
+        and (facts.publisher == request.publisher or facts.publisher == 0 or request.publisher == 0)
+        and (facts.portal == request.portal or facts.portal == 0 or request.portal == 0)
     )
 
 
 @kernel
-def _has_marked_twin(lists: Lists, article: int) -> bool:
-    facts, marks, groups = lists.facts[article], lists.marks, len(lists.facts)
+def _has_marked_twin(requests: Requests, article: int) -> bool:
+    facts, marks, groups = requests.facts[article], requests.marks, len(requests.facts)
     return bool(
         (facts.url_group and marks[groups + facts.url_group] == marks[0])
         or (facts.text_group and marks[groups + facts.text_group] == marks[0])
@@ -120,24 +120,24 @@ def _has_marked_twin(lists: Lists, article: int) -> bool:
 
 
 @kernel
-def is_barred(lists: Lists, index: int, article: int) -> bool:
+def is_barred(requests: Requests, index: int, article: int) -> bool:
     """By a filter or a block. Apart from `qualifies`, which must stay small enough to be inlined."""
-    if lists.asks[index].filtered and not _passes_filters(lists, index, article):
+    if requests.records[index].filtered and not _passes_filters(requests, index, article):
         return True
-    return is_blocked(lists.blocks, lists.asks[index], article, lists.facts[article].category)
+    return is_blocked(requests.blocks, requests.records[index], article, requests.facts[article].category)
 
 
 @kernel
-def offer(lists: Lists, index: int, article: int) -> bool:
+def offer(requests: Requests, index: int, article: int) -> bool:
     """Adds the article to the list's candidates, if it qualifies and there is room."""
-    ask = lists.asks[index]
-    if ask.count == lists.candidates.shape[1] or not qualifies(lists, index, article):
+    request = requests.records[index]
+    if request.count == requests.candidates.shape[1] or not qualifies(requests, index, article):
         return False
-    if ask.refuses_twins and _has_marked_twin(lists, article):
+    if request.refuses_twins and _has_marked_twin(requests, article):
         return False
-    if (ask.filtered or len(lists.blocks)) and is_barred(lists, index, article):
+    if (request.filtered or len(requests.blocks)) and is_barred(requests, index, article):
         return False
-    _mark_with_twins(lists, article)
-    lists.candidates[index, ask.count] = article
-    ask.count += 1
+    _mark_with_twins(requests, article)
+    requests.candidates[index, request.count] = article
+    request.count += 1
     return True

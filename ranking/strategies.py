@@ -57,7 +57,7 @@ def quotas_for(strategy: Strategy) -> Quotas:
 def rank(strategy: Strategy, candidates: Candidates, model: ModelScores | None, length: int) -> Ranked:
     """By score alone, without the editorial rules."""
     scores, used = scores_by(strategy, candidates, model)
-    return Ranked(*best(scores, candidates.lists.asks["count"], length), used)
+    return Ranked(*best(scores, candidates.requests.records["count"], length), used)
 
 
 def scores_by(strategy: Strategy, candidates: Candidates, model: ModelScores | None) -> tuple[Floats, list[Strategy]]:

@@ -15,7 +15,7 @@ REPEATED_HEADER = "repeats the header"
 HARMLESS = (NO_ARTICLE, EMPTY_ROW, REPEATED_ROW, REPEATED_HEADER)
 
 
-class Tally(msgspec.Struct):
+class Occurrences(msgspec.Struct):
     count: int = 0
     examples: list[str] = []
 
@@ -30,8 +30,8 @@ class TableCounts(msgspec.Struct):
     unused_columns: list[str] = []
     rows: int = 0
     accepted: int = 0
-    skipped: dict[str, Tally] = {}
-    ignored_values: dict[str, Tally] = {}
+    skipped: dict[str, Occurrences] = {}
+    ignored_values: dict[str, Occurrences] = {}
 
     def skip(self, reason: str, count: int, examples: Iterable[str]) -> None:
         _add(self.skipped, reason, count, examples)
@@ -59,8 +59,8 @@ class LogCounts(msgspec.Struct):
     articles_without_publish_time: int = 0
 
 
-def _add(tallies: dict[str, Tally], reason: str, count: int, examples: Iterable[str]) -> None:
+def _add(by_reason: dict[str, Occurrences], reason: str, count: int, examples: Iterable[str]) -> None:
     if count:
-        tally = tallies.setdefault(reason, Tally())
-        tally.count += count
-        tally.examples += islice(examples, EXAMPLES_KEPT - len(tally.examples))
+        found = by_reason.setdefault(reason, Occurrences())
+        found.count += count
+        found.examples += islice(examples, EXAMPLES_KEPT - len(found.examples))

@@ -36,7 +36,7 @@ class Scoreboard:
         self._answers: list[np.ndarray] = []  # rows of reader, membership of each group, rank under each strategy
 
     def add(self, scored: Scored) -> None:
-        candidates, asks = scored.candidates, scored.candidates.lists.asks
+        candidates, records = scored.candidates, scored.candidates.requests.records
         self._clicks, self._listed = (
             grown(self._clicks, len(self._catalogue)),
             grown(self._listed, len(self._catalogue)),
@@ -48,7 +48,7 @@ class Scoreboard:
             return
         lists = np.stack([chosen_articles(candidates, rank(s, *scored, LIST_LENGTH)) for s in STRATEGIES], axis=1)
         self._listed[lists[counts], np.arange(len(STRATEGIES))[:, None]] = True
-        is_new_reader = (asks["end"] - asks["start"] == 1).tolist()
+        is_new_reader = (records["end"] - records["start"] == 1).tolist()
         born_ms = self._catalogue.facts["born_ms"][rows].tolist()
         facts, guesses, answering = [], [], []
         for i, view in enumerate(candidates.pageviews):
@@ -60,7 +60,7 @@ class Scoreboard:
                 answering.append(i)
             self._clicks[rows[i]] += 1
         if facts:
-            ranks = self.timeline.add(asks["now_ms"][answering], np.stack(guesses), np.array(rows)[answering])
+            ranks = self.timeline.add(records["now_ms"][answering], np.stack(guesses), np.array(rows)[answering])
             self._answers.append(np.column_stack([np.array(facts, np.int64), ranks]))
 
     def report(self) -> dict[str, Any]:

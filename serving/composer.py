@@ -51,10 +51,10 @@ def compose(
 def _groups(candidates: Candidates, experiment: ExperimentSettings) -> list[Group | None]:
     if not experiment.groups:
         return [None] * len(candidates.pageviews)
-    asks = candidates.lists.asks
+    records = candidates.requests.records
     return [
         experiment.group_of_list(view.user_id, reads) if view.user_id else None
-        for view, reads in zip(candidates.pageviews, (asks["end"] - asks["start"]).tolist(), strict=True)
+        for view, reads in zip(candidates.pageviews, (records["end"] - records["start"]).tolist(), strict=True)
     ]
 
 

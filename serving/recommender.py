@@ -11,7 +11,7 @@ from ranking.arrays import Rows
 from ranking.candidates import LIST_LENGTH, Candidates, Quotas
 from ranking.engine import AS_IT_CAME, Engine, Moment
 from ranking.features.affinity import Affinity
-from ranking.queries import ask, sift
+from ranking.queries import candidates_for, sift
 from ranking.rules.same_story import fingerprint
 from ranking.state.histories import FindReader, Reader
 from ranking.strategies import Ranked, quotas_for
@@ -44,7 +44,7 @@ class Recommender:
         candidates = engine.step([], lambda _: None, quotas_for(self.strategy))
         vectors = VectorCache(engine.catalogue, 1)
         vectors.lacking(candidates.histories(1, 0.0).ravel())
-        Affinity(1).describe(candidates.views, candidates.lists, *vectors.space(0))
+        Affinity(1).describe(candidates.views, candidates.requests, *vectors.space(0))
         sift(engine, [ListQuery()], [Pageview("", "", 0)], [Reader()], distinct_stories=True)
         engine.clock.news_time_at(0)
         fingerprint(Article("", teaser="A text that is long enough to have a fingerprint"))
@@ -79,7 +79,7 @@ class Recommender:
         if queries[0].purpose == "trending":
             return self._trending(queries, views, readers, lengths)
         quotas = _LONG_LIST_QUOTAS if is_long(queries[0]) else quotas_for(self.strategy)
-        candidates = ask(self.engine, queries, views, readers, self._quotas(quotas))
+        candidates = candidates_for(self.engine, queries, views, readers, self._quotas(quotas))
         model = self.switch.score(candidates, int(lengths.max()) + EXPLAINED - LIST_LENGTH)
         return compose(self.engine, Scored(candidates, model), self.strategy, self.policy, lengths)
 
@@ -89,7 +89,7 @@ class Recommender:
         """Nothing fills these up."""
         most = int(lengths.max()) + _SPARE_FOR_VARIETY
         quotas = self._quotas(_TRENDING_QUOTAS._replace(width=most, popular_now=most))
-        scored = Scored(ask(self.engine, queries, views, readers, quotas), None)
+        scored = Scored(candidates_for(self.engine, queries, views, readers, quotas), None)
         messages = compose(self.engine, scored, "popular", self.policy, lengths, promotes=False)
         for message in messages:
             message.items = [item for item in message.items if item.reason == "trending"]

@@ -11,7 +11,7 @@ from serving.models.scorer import ScorerUnavailable
 from serving.models.switch import Services
 from serving.models.versions import Manifest
 from serving.text.settings import TextSettings
-from serving.vectors.embedder import Embedder, Library
+from serving.vectors.embedder import Embedder, TextStore
 from serving.vectors.index import IndexUnavailable
 from streams.kafka import journal
 from streams.kafka.accepted import POSITION_KEY, Accepted, AcceptedWriter, Edit, decoded
@@ -26,7 +26,7 @@ _PREVIOUS_KEPT_S = 600
 _RETRY_S = 1.0
 
 
-class Embedding:
+class EmbedderRole:
     """It keeps no offsets: a new version needs every article's text, so each start reads them all."""
 
     def __init__(self, kafka: KafkaSettings, services: Services, text: TextSettings, patient: bool) -> None:
@@ -38,7 +38,7 @@ class Embedding:
         self._accepted = Accepted(kafka)
         self._reader = self._accepted.catalogue_reader()
         self._embedder = Embedder(
-            services.index, services.scorer, text, Library(), archive=self._accepted.rules_and_articles
+            services.index, services.scorer, text, TextStore(), archive=self._accepted.rules_and_articles
         )
         self._position = 0
         self._announced_s = time.monotonic()

@@ -31,12 +31,12 @@ class Trainer:
         self._stop = stop
         self._models = ModelFolder(Path(settings.service.model_dir))
         self._snapshot = Snapshot(folder / "experience.pickle", f"{settings.training} {settings.service.strategy}")
-        experience, offset, position = self._snapshot.load() or (None, 0, 0)
+        state, offset, position = self._snapshot.load() or (None, 0, 0)
         self._journal = JournalReader(settings.kafka, offset, lazily=not plan.patient)
         if self._journal.offset != offset:  # it has missed withdrawals and deletions
             self._snapshot.discard()
-            experience, position = None, 0
-        self._starts_over = experience is None
+            state, position = None, 0
+        self._starts_over = state is None
         use_threads(spare=0 if plan.patient else 1)  # a patient service waits for it
         self._learner = Learner(
             settings.training,
@@ -44,7 +44,7 @@ class Trainer:
             self._models,
             self._leave_if_stopped,
             self._models.path / "tensorboard",
-            experience,
+            state,
             survive_failures=not plan.patient,
         )
         self._status = TrainerStatus(self._learner.pageviews, position)
@@ -83,5 +83,5 @@ class Trainer:
         is_due = (learner.runs > self._saved_runs or self._snapshot.problem) and waited_s > _SNAPSHOT_AFTER_RUN_S
         is_due = is_due or (self._has_unsaved_deletion and waited_s > _SNAPSHOT_AFTER_DELETION_S)
         if is_due and not self._plan.patient:
-            self._snapshot.save((learner.experience, self._journal.offset, self._status.position))
+            self._snapshot.save((learner.state, self._journal.offset, self._status.position))
             self._saved_runs, self._saved_s, self._has_unsaved_deletion = learner.runs, time.monotonic(), False

@@ -18,7 +18,7 @@ from serving.models.local_scorer import LocalScorer
 from serving.models.switch import Services
 from serving.models.versions import Manifest, ModelFolder
 from serving.recommender import Recommender, Scored
-from serving.vectors.embedder import Library
+from serving.vectors.embedder import TextStore
 from serving.vectors.on_demand_index import OnDemandIndex
 from training.data.examples import Examples
 from training.data.reads import ReadWindow
@@ -32,13 +32,13 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Experience:
+class LearnerState:
     """All that a learner has gathered. It can be pickled, to resume from."""
 
     examples: Examples
     engine: Engine = field(default_factory=Engine)
     readers: RecentReaders = field(default_factory=RecentReaders)
-    library: Library = field(default_factory=Library)
+    text_store: TextStore = field(default_factory=TextStore)
     reads: ReadWindow = field(default_factory=ReadWindow)
     schedule: Schedule = field(default_factory=Schedule)
     sample: ReaderSample = field(default_factory=ReaderSample)
@@ -59,28 +59,28 @@ class Learner:
         models: ModelFolder,
         on_step: OnStep,
         logs: Path | None = None,
-        experience: Experience | None = None,
+        state: LearnerState | None = None,
         survive_failures: bool = False,
     ) -> None:
-        self.experience = experience or Experience(Examples(settings, quotas_for(strategy).width))
-        self.experience.engine.model_version = None
+        self.state = state or LearnerState(Examples(settings, quotas_for(strategy).width))
+        self.state.engine.model_version = None
         self.runs = 0
         self.problem: Problem | None = None  # of the last run
         scorer = LocalScorer(models.path)
-        index = OnDemandIndex(scorer, settings.text, self.experience.library)
-        self.recommender = Recommender(self.experience.engine, Services(models, scorer, index), strategy, patient=True)
+        index = OnDemandIndex(scorer, settings.text, self.state.text_store)
+        self.recommender = Recommender(self.state.engine, Services(models, scorer, index), strategy, patient=True)
         self._settings = settings
         self._models = models
         self._survive_failures = survive_failures
         self._embedder = index.embedder
         self._retraining = Retraining(settings, models, on_step, logs, may_omit_text=survive_failures)
         newest = models.newest()
-        # The library holds the texts as the settings say, which another version could not read.
+        # The store holds the texts as the settings say, which another version could not read.
         self._upcoming = newest if newest and newest.text == settings.text else None
 
     @property
     def pageviews(self) -> int:
-        return self.experience.engine.pageview_count
+        return self.state.engine.pageview_count
 
     def take_in(self, events: Sequence[Event]) -> None:
         for _ in self.follow(events, everyone=False):
@@ -88,29 +88,29 @@ class Learner:
 
     def follow(self, events: Sequence[Event], everyone: bool = True) -> Iterator[Scored]:
         """Yields each batch as it was scored, before anything was learned from it."""
-        experience = self.experience
+        state = self.state
         events = [event for event in events if not isinstance(event, ModelLive)]  # it uses its own newest version
-        for piece, is_due in experience.schedule.cut(events, self._settings):
+        for piece, is_due in state.schedule.cut(events, self._settings):
             for batch in self.recommender.batches(piece):
                 self._use_upcoming_version()
                 self._embedder.note(batch)
                 self._embedder.finish()
-                experience.forget([event.user_id for event in batch if type(event) is Forget])
-                scored = self.recommender.score(batch, experience.readers.find if everyone else self._find_in_sample)
-                sampled = experience.sample.among(scored.candidates)
-                experience.reads.add(scored.candidates, sampled, self._settings.window_pageviews)
-                experience.examples.add(*scored, sampled, self._settings)
-                experience.readers.drop_cleared(batch)
-                experience.sample.adapt(experience.engine.live.pageview_count, experience.engine.clock.now_ms)
+                state.forget([event.user_id for event in batch if type(event) is Forget])
+                scored = self.recommender.score(batch, state.readers.find if everyone else self._find_in_sample)
+                sampled = state.sample.among(scored.candidates)
+                state.reads.add(scored.candidates, sampled, self._settings.window_pageviews)
+                state.examples.add(*scored, sampled, self._settings)
+                state.readers.drop_cleared(batch)
+                state.sample.adapt(state.engine.live.pageview_count, state.engine.clock.now_ms)
                 yield scored
             if is_due:
                 self.train()
 
     def train(self) -> Manifest | None:
-        experience, engine = self.experience, self.experience.engine
-        new_pageviews, experience.trained_at = engine.pageview_count - experience.trained_at, engine.pageview_count
-        late, experience.late_at_training = (
-            engine.past.pageview_count - experience.late_at_training,
+        state, engine = self.state, self.state.engine
+        new_pageviews, state.trained_at = engine.pageview_count - state.trained_at, engine.pageview_count
+        late, state.late_at_training = (
+            engine.past.pageview_count - state.late_at_training,
             engine.past.pageview_count,
         )
         now_ms = (engine.past if late > new_pageviews / 2 else engine.live).clock.now_ms
@@ -118,8 +118,8 @@ class Learner:
         if not new_pageviews or (live and now_ms <= live.trained_through_ms):
             return None  # an earlier process has already trained on these events
         self._use_upcoming_version()
-        new_pageviews //= experience.sample.one_in
-        gathered = engine.catalogue, experience.library, experience.reads, experience.examples
+        new_pageviews //= state.sample.one_in
+        gathered = engine.catalogue, state.text_store, state.reads, state.examples
         data = TrainingData(*gathered, now_ms, engine.pageview_count, new_pageviews)
         self.runs += 1
         try:
@@ -133,11 +133,11 @@ class Learner:
         return self._upcoming
 
     def _find_in_sample(self, user_id: str) -> Reader | None:
-        return self.experience.readers.find(user_id) if self.experience.sample.has(user_id) else None
+        return self.state.readers.find(user_id) if self.state.sample.has(user_id) else None
 
     def _use_upcoming_version(self) -> None:
         """Not before the events that it was trained on have passed, or its scores would give the answers away."""
-        engine, manifest = self.experience.engine, self._upcoming
+        engine, manifest = self.state.engine, self._upcoming
         if manifest and engine.clock.now_ms >= manifest.trained_through_ms:
             self._embedder.add_version(manifest)
             self._embedder.keep_only({manifest.version})

@@ -21,7 +21,7 @@ from ranking.state.catalogue import Catalogue
 from serving.models.versions import FORMAT_VERSION, INPUTS, Manifest, ModelFolder
 from serving.text.sentences import download
 from serving.text.texts import ArticleText, sentence_encoder
-from serving.vectors.embedder import Library
+from serving.vectors.embedder import TextStore
 from training.data.corpus import Corpus
 from training.data.examples import INPUT_STEPS, Examples
 from training.data.reads import Draw, Reads, ReadWindow, deep_enough, with_distinct_texts
@@ -39,7 +39,7 @@ _MOST_TEXTS = 100_000
 
 class TrainingData(NamedTuple):
     catalogue: Catalogue
-    library: Library
+    text_store: TextStore
     reads: ReadWindow
     examples: Examples
     now_ms: int
@@ -231,7 +231,7 @@ class Retraining:
 def _number_texts(data: TrainingData, rows: Rows) -> tuple[Rows, list[ArticleText]]:
     """Numbers from 1, by article row, for the first of `rows` that have a text; and those texts."""
     distinct = rows[np.sort(np.unique(rows, return_index=True)[1])]
-    texts = [data.library.get(key) for key in data.catalogue.facts["key"][distinct].tolist()]
+    texts = [data.text_store.get(key) for key in data.catalogue.facts["key"][distinct].tolist()]
     with_text = [i for i, text in enumerate(texts) if text][:_MOST_TEXTS]
     numbers = np.zeros(len(data.catalogue), np.int32)
     numbers[distinct[with_text]] = np.arange(1, len(with_text) + 1)

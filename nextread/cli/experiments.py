@@ -11,7 +11,7 @@ from nextread.cli.results import print_table, results
 from nextread.cli.service_options import DataDirOption, KafkaOption, kafka_settings
 
 if TYPE_CHECKING:
-    from ranking.evaluation.experiment_report import Comparison, TrialReport
+    from ranking.evaluation.experiment_report import Comparison, ExperimentReport
     from ranking.evaluation.intervals import Interval
 
 _TIMEOUT_S = 5
@@ -43,7 +43,7 @@ def experiments(data_dir: DataDirOption = None, kafka: KafkaOption = None, as_js
         _print_report(kept.report)
 
 
-def _print_report(report: "TrialReport") -> None:
+def _print_report(report: "ExperimentReport") -> None:
     if report.name is None:
         results.print("No experiment is running.")
     else:

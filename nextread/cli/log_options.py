@@ -148,11 +148,11 @@ def _table_lines(title: str, counts: TableCounts, in_full: bool) -> Iterator[str
         if paths:
             more = f" and {len(paths) - _FILES_SHOWN:,} more" if len(paths) > _FILES_SHOWN else ""
             yield f"  {label}: {', '.join(paths[:_FILES_SHOWN])}{more}"
-    for verb, tallies in (("skipped", counts.skipped), ("kept without a value", counts.ignored_values)):
-        for reason, tally in sorted(tallies.items(), key=lambda item: -item[1].count):
-            yield f"  {tally.count:,} {verb}: {reason}"
+    for verb, by_reason in (("skipped", counts.skipped), ("kept without a value", counts.ignored_values)):
+        for reason, found in sorted(by_reason.items(), key=lambda item: -item[1].count):
+            yield f"  {found.count:,} {verb}: {reason}"
             if in_full or reason not in HARMLESS:
-                yield from (f"      {example}" for example in tally.examples[: None if in_full else 1])
+                yield from (f"      {example}" for example in found.examples[: None if in_full else 1])
 
 
 def _summary_lines(counts: LogCounts) -> Iterator[str]:

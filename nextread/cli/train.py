@@ -90,17 +90,17 @@ def _train(
     use_threads()
     models = ModelFolder(folder)
     checkpoint = Snapshot(folder / "train-checkpoint.pickle", f"{source} {settings.training}")
-    experience, chunks_done = (source and checkpoint.load()) or (None, 0)
-    if experience:
-        console.print(f"Resuming after {experience.engine.pageview_count:,} pageviews")
+    state, chunks_done = (source and checkpoint.load()) or (None, 0)
+    if state:
+        console.print(f"Resuming after {state.engine.pageview_count:,} pageviews")
     with progress_bars() as bars:
-        learner = Learner(settings.training, "fused", models, training_bar(bars), folder / "tensorboard", experience)
+        learner = Learner(settings.training, "fused", models, training_bar(bars), folder / "tensorboard", state)
         for number, chunk in enumerate(evenly_chunked(counted(chunks, bars, "Learning", total)), 1):
             if number > chunks_done:
                 runs = learner.runs
                 learner.take_in(chunk)
                 if source and learner.runs > runs:
-                    checkpoint.save((learner.experience, number))
+                    checkpoint.save((learner.state, number))
         learner.train()
     checkpoint.discard()
     if (newest := models.newest()) is None:

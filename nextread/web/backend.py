@@ -10,7 +10,7 @@ from nextread.plan import Plan
 from nextread.web.articles import Articles
 from nextread.web.in_transit import InTransit
 from nextread.web.refusals import Refusals
-from nextread.web.similar import Neighbours
+from nextread.web.similar import SimilarArticles
 from nextread.web.workers import Workers
 from nextread.web.writer import Writer
 from serving.vectors.milvus_index import MilvusIndex
@@ -27,7 +27,7 @@ class Backend:
         self.in_transit = InTransit()
         self.refusals = Refusals()
         milvus = settings.service.milvus
-        self.neighbours = Neighbours(MilvusIndex(milvus, settings.kafka.group)) if milvus else None
+        self.similar = SimilarArticles(MilvusIndex(milvus, settings.kafka.group)) if milvus else None
 
 
 BACKEND = web.AppKey("backend", Backend)

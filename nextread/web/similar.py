@@ -12,7 +12,7 @@ _MOST_A_CALL = 32
 _Keys = asyncio.Future[list[int] | None]
 
 
-class Neighbours:
+class SimilarArticles:
     def __init__(self, index: VectorIndex) -> None:
         self._index = index
         self._version: int | None = None

@@ -13,7 +13,7 @@ from ranking.evaluation.experiment_report import (
     EVERYONE,
     SUMS,
     Cell,
-    TrialReport,
+    ExperimentReport,
     compare,
     control_of,
     group_names,
@@ -62,12 +62,12 @@ class _Reader:
     visits: list[_Visit] = field(default_factory=list)
 
 
-class Trial:
+class Experiment:
     """A click may come before or after its impression, and either may come twice."""
 
-    def __init__(self, experiment: ExperimentSettings) -> None:
-        self.experiment = experiment
-        self._groups = set(group_names(experiment))
+    def __init__(self, settings: ExperimentSettings) -> None:
+        self.settings = settings
+        self._groups = set(group_names(settings))
         self._portals: set[str] = set()
         self._cells: dict[Cell, Records] = {}
         self._readers: OrderedDict[str, _Reader] = OrderedDict()
@@ -81,14 +81,14 @@ class Trial:
         self._list(self._reader(user_id), list_id).group = FIRST_TIME
 
     def show(self, impression: Impression) -> None:
-        if self.experiment.groups and impression.group and impression.group not in self._groups:
+        if self.settings.groups and impression.group and impression.group not in self._groups:
             self._unknown += 1
             return
         reader = self._reader(impression.user_id)
         shown = self._list(reader, impression.recommendation_id)
         if shown.cell:
             return
-        dealt = self.experiment.group_of(impression.user_id)
+        dealt = self.settings.group_of(impression.user_id)
         group = (impression.group or shown.group or dealt.name) if dealt else EVERYONE
         shown.cell = group, self._portal(impression.portal_id or NO_PORTAL)
         sums, seen, key = self._sums(shown.cell, reader), self._sightings.seen, stable_key(impression.user_id)
@@ -125,9 +125,9 @@ class Trial:
             self._lists -= len(reader.lists)
             reader.lists, reader.visits = {}, []
 
-    def report(self) -> TrialReport:
-        experiment = self.experiment
-        return TrialReport(
+    def report(self) -> ExperimentReport:
+        experiment = self.settings
+        return ExperimentReport(
             experiment.name if experiment.groups else None,
             control_of(experiment),
             compare(experiment, self._cells),

@@ -44,7 +44,7 @@ class Comparison(msgspec.Struct):
     uneven: bool
 
 
-class TrialReport(msgspec.Struct):
+class ExperimentReport(msgspec.Struct):
     name: str | None
     control: str | None
     overall: Comparison

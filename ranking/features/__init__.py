@@ -7,13 +7,13 @@ from ranking.features.freshness import Freshness
 from ranking.features.popularity import Popularity
 from ranking.features.skips import Skips
 from ranking.features.taste import Taste
-from ranking.requests import Lists, Views
+from ranking.requests import Requests, Views
 
 
 class Signal(Protocol):
     features: tuple[str, ...]
 
-    def describe(self, views: Views, lists: Lists, out: Floats) -> None:
+    def describe(self, views: Views, requests: Requests, out: Floats) -> None:
         """Takes in the pageviews, and fills `out` [features, lists, width] with positive numbers.
 
         The ranker sees their logarithms.

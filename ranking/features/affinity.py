@@ -7,7 +7,7 @@ about it that its text does not. The state is made of one model version's vector
 import numpy as np
 
 from ranking.arrays import Floats, Rows, grown, kernel
-from ranking.requests import NO_LIST, Lists, Views
+from ranking.requests import NO_REQUEST, Requests, Views
 
 AFFINITIES = ("like_history", "like_audience")
 _LOOK_BACK = 512
@@ -26,12 +26,19 @@ class Affinity:
         self._averages: Floats = np.zeros((2, dimensions + 1), np.float32)  # of what is read, and of readers' tastes
         self._audiences: Floats = np.zeros((1, dimensions + 1), np.float32)
 
-    def describe(self, views: Views, lists: Lists, slots: Rows, meanings: Floats) -> Floats:
+    def describe(self, views: Views, requests: Requests, slots: Rows, meanings: Floats) -> Floats:
         """[AFFINITIES, lists, width]. An article's vector is meanings[slots[row]]; slot 0 means that it has none."""
         self._audiences = grown(self._audiences, len(meanings))
-        out = np.zeros((len(AFFINITIES), *lists.candidates.shape), np.float32)
+        out = np.zeros((len(AFFINITIES), *requests.candidates.shape), np.float32)
         _run(
-            self._averages, self._audiences, views, lists, slots, meanings, np.empty(meanings.shape[1], np.float32), out
+            self._averages,
+            self._audiences,
+            views,
+            requests,
+            slots,
+            meanings,
+            np.empty(meanings.shape[1], np.float32),
+            out,
         )
         return out
 
@@ -56,7 +63,7 @@ def _run(
     averages: Floats,
     audiences: Floats,
     views: Views,
-    lists: Lists,
+    requests: Requests,
     slots: Rows,
     meanings: Floats,
     taste: Floats,
@@ -78,19 +85,19 @@ def _run(
             for d in range(dimensions):
                 audiences[slot, d] += taste[d] - averages[1, d]
             audiences[slot, dimensions] += 1
-        index = views.list_index[i]
-        if index == NO_LIST:
+        index = views.request_index[i]
+        if index == NO_REQUEST:
             continue
-        ask, count = lists.asks[index], 0
+        request, count = requests.records[index], 0
         for d in range(dimensions):
             taste[d] = 0
-        for k in range(max(ask.start, ask.end - _LOOK_BACK), ask.end):
-            count += _add(taste, meanings, slots[lists.reads[k].article])
+        for k in range(max(request.start, request.end - _LOOK_BACK), request.end):
+            count += _add(taste, meanings, slots[requests.reads[k].article])
         # A history spans weeks, so it is compared with the origin, the long-run average, and not with today's news.
         for d in range(dimensions):
             taste[d] /= count + _PRIOR_READS
-        for position in range(ask.count):
-            slot = slots[lists.candidates[index, position]]
+        for position in range(request.count):
+            slot = slots[requests.candidates[index, position]]
             like_history = like_audience = np.float32(0)
             for d in range(dimensions):
                 like_history += taste[d] * meanings[slot, d]

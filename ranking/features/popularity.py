@@ -3,7 +3,7 @@
 import numpy as np
 
 from ranking.arrays import Floats
-from ranking.requests import Lists, Views
+from ranking.requests import Requests, Views
 from ranking.state.clock import MINUTE_MS
 from ranking.state.decayed import DecayedCounts
 
@@ -25,13 +25,13 @@ class Popularity:
         self._by_the_minute = DecayedCounts([MINUTE_MS, 6 * MINUTE_MS])
         self._had_read = DecayedCounts([1 / 4, 2])
 
-    def describe(self, views: Views, lists: Lists, out: Floats) -> None:
+    def describe(self, views: Views, requests: Requests, out: Floats) -> None:
         reads, onward, by_the_minute, unread = out[:7], out[7:10], out[10:12], out[12:]
         article = views.article.reshape(-1, 1)
-        self._reads.run(views, lists, views.news_time, views.counted, article, reads)
-        self._onward.run(views, lists, views.news_time, views.counted & views.in_session, article, onward)
-        self._by_the_minute.run(views, lists, views.now_ms.astype(np.float64), views.counted, article, by_the_minute)
-        everyone = self._had_read.run(views, lists, views.news_time, views.counted, views.trail, unread)
+        self._reads.run(views, requests, views.news_time, views.counted, article, reads)
+        self._onward.run(views, requests, views.news_time, views.counted & views.in_session, article, onward)
+        self._by_the_minute.run(views, requests, views.now_ms.astype(np.float64), views.counted, article, by_the_minute)
+        everyone = self._had_read.run(views, requests, views.news_time, views.counted, views.trail, unread)
         unread *= -1 / (everyone + 1)
         unread += 1
         out += _FLOOR

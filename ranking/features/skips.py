@@ -6,7 +6,7 @@ Logs seldom say what was on the page, but what everyone else clicked at that tim
 import numpy as np
 
 from ranking.arrays import Floats, Longs, kernel
-from ranking.requests import NO_LIST, Lists, Views
+from ranking.requests import NO_REQUEST, Requests, Views
 from ranking.state.clock import MINUTE_MS, SESSION_GAP_MS
 
 _PERIOD_MS = 15 * MINUTE_MS
@@ -23,14 +23,14 @@ class Skips:
         self._periods: Longs = np.zeros(_PERIODS, np.int64)
         self._reads: Floats = np.zeros((_PERIODS, _COLUMNS + 1), np.float32)  # the last column is their sum
 
-    def describe(self, views: Views, lists: Lists, out: Floats) -> None:
+    def describe(self, views: Views, requests: Requests, out: Floats) -> None:
         out.fill(_FLOOR)
-        _run(self._periods, self._reads, views, lists, out)
+        _run(self._periods, self._reads, views, requests, out)
 
 
 @kernel
-def _run(periods: Longs, counts: Floats, views: Views, lists: Lists, out: Floats) -> None:
-    reads = lists.reads
+def _run(periods: Longs, counts: Floats, views: Views, requests: Requests, out: Floats) -> None:
+    reads = requests.reads
     for i in range(len(views.article)):
         if views.counted[i]:
             period = views.now_ms[i] // _PERIOD_MS
@@ -41,13 +41,13 @@ def _run(periods: Longs, counts: Floats, views: Views, lists: Lists, out: Floats
                     counts[slot, column] = 0
             counts[slot, views.article[i] % _COLUMNS] += 1
             counts[slot, _COLUMNS] += 1
-        index = views.list_index[i]
-        if index == NO_LIST:
+        index = views.request_index[i]
+        if index == NO_REQUEST:
             continue
-        ask = lists.asks[index]
-        first = max(ask.start, ask.end - _LOOK_BACK)
+        request = requests.records[index]
+        first = max(request.start, request.end - _LOOK_BACK)
         visit = chances = 0
-        for k in range(ask.end - 1, first - 1, -1):
+        for k in range(request.end - 1, first - 1, -1):
             chances += 1
             period = reads[k].ms // _PERIOD_MS
             if k > first and reads[k - 1].ms // _PERIOD_MS == period:
@@ -55,8 +55,8 @@ def _run(periods: Longs, counts: Floats, views: Views, lists: Lists, out: Floats
             slot = period % _PERIODS
             if periods[slot] == period:
                 scale = np.float32(1 / (counts[slot, _COLUMNS] + 10))
-                for position in range(ask.count):
-                    share = counts[slot, lists.candidates[index, position] & (_COLUMNS - 1)] * scale
+                for position in range(request.count):
+                    share = counts[slot, requests.candidates[index, position] & (_COLUMNS - 1)] * scale
                     out[min(visit, 2), index, position] += share * chances
                     if visit:
                         out[3, index, position] = max(out[3, index, position], share + _FLOOR)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ranking.arrays import Doubles, Floats, kernel
-from ranking.requests import NO_LIST, Lists, Views
+from ranking.requests import NO_REQUEST, Requests, Views
 
 _CATEGORIES = 256  # further ones share these
 _LOOK_BACK = 512
@@ -21,8 +21,8 @@ class Taste:
         self._crowd: Doubles = np.zeros(_CATEGORIES + 1)  # the last entry is their sum
         self._follows: Doubles = np.zeros((_CATEGORIES, _CATEGORIES + 1))
 
-    def describe(self, views: Views, lists: Lists, out: Floats) -> None:
-        _run(self._crowd, self._follows, views, lists, np.empty((3, _CATEGORIES)), out)
+    def describe(self, views: Views, requests: Requests, out: Floats) -> None:
+        _run(self._crowd, self._follows, views, requests, np.empty((3, _CATEGORIES)), out)
 
 
 @kernel
@@ -35,26 +35,26 @@ def _count(counts: Doubles, category: int) -> None:
 
 
 @kernel
-def _run(crowd: Doubles, follows: Doubles, views: Views, lists: Lists, own: Doubles, out: Floats) -> None:
-    facts, reads, mask = lists.facts, lists.reads, _CATEGORIES - 1
+def _run(crowd: Doubles, follows: Doubles, views: Views, requests: Requests, own: Doubles, out: Floats) -> None:
+    facts, reads, mask = requests.facts, requests.reads, _CATEGORIES - 1
     for i in range(len(views.article)):
         if views.counted[i]:
             category = facts[views.article[i]].category & mask
             _count(crowd, category)
             if views.in_session[i]:
                 _count(follows[facts[views.trail[i, 0]].category & mask], category)
-        index = views.list_index[i]
-        if index == NO_LIST:
+        index = views.request_index[i]
+        if index == NO_REQUEST:
             continue
-        ask = lists.asks[index]
+        request = requests.records[index]
         for kind in range(3):
             for category in range(_CATEGORIES):
                 own[kind, category] = 0
-        length = min(ask.end - ask.start, _LOOK_BACK)
-        current = facts[reads[ask.end - 1].article].category & mask if length else 0
+        length = min(request.end - request.start, _LOOK_BACK)
+        current = facts[reads[request.end - 1].article].category & mask if length else 0
         recency = 1 - _RECENT_DECAY
         for back in range(length):
-            read = reads[ask.end - 1 - back]
+            read = reads[request.end - 1 - back]
             category = facts[read.article].category & mask
             own[_LONG, category] += 1
             # The depth of the latest read is not known until the reader leaves it.
@@ -63,7 +63,7 @@ def _run(crowd: Doubles, follows: Doubles, views: Views, lists: Lists, own: Doub
                 own[_RECENT, category] += recency
                 recency *= _RECENT_DECAY
         for position in range(out.shape[2]):
-            category = facts[lists.candidates[index, position]].category & mask
+            category = facts[requests.candidates[index, position]].category & mask
             usual = (crowd[category] + 1) / (crowd[_CATEGORIES] + 10)
             out[0, index, position] = (own[_LONG, category] / usual + 10) / (length + 10)
             out[1, index, position] = (own[_DEEP, category] + 2) / (own[_LONG, category] * 0.65 + 2)

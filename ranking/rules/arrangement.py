@@ -20,19 +20,19 @@ def arrange(
     engine: Engine, candidates: Candidates, scores: Floats, lengths: Rows, settings: ListSettings, promotes: bool
 ) -> Draft:
     """Without `promotes` only the variety rules apply."""
-    lists, longest = candidates.lists, int(lengths.max(initial=1))
+    requests, longest = candidates.requests, int(lengths.max(initial=1))
     positions = np.full((len(lengths), longest), FREE, np.int32)
     draft = Draft(np.array(scores, np.float32, order="C"), np.zeros(scores.shape, np.int32), positions, lengths)
     variety = Variety(settings.category_cap, settings.distinct_stories, engine.catalogue.fingerprints)
     if promotes:
-        apply_boosts(draft, lists, engine.rulebook.of("boost"))
-        sink_dormant(draft, lists, engine.rulebook.of("boost"))
-        place_pins(draft, lists, engine.rulebook.of("pin"))
-    fill(draft, lists, variety)
+        apply_boosts(draft, requests, engine.rulebook.of("boost"))
+        sink_dormant(draft, requests, engine.rulebook.of("boost"))
+        place_pins(draft, requests, engine.rulebook.of("pin"))
+    fill(draft, requests, variety)
     if promotes and settings.exploration_share:
         seeds = np.array([stable_key(f"{view.user_id} {view.timestamp_ms}") for view in candidates.pageviews], np.int64)
         new_for_ms = int(settings.new_for_hours * HOUR_MS)
         explore(
-            draft, lists, variety, float(settings.exploration_share), new_for_ms, seeds, np.empty(longest, np.int32)
+            draft, requests, variety, float(settings.exploration_share), new_for_ms, seeds, np.empty(longest, np.int32)
         )
     return draft

@@ -7,5 +7,5 @@ from ranking.rules.rulebook import matching
 
 
 @kernel
-def is_blocked(blocks: Records, ask: Any, article: int, category: int) -> bool:
-    return matching(blocks, ask, article, category)[0] > 0
+def is_blocked(blocks: Records, request: Any, article: int, category: int) -> bool:
+    return matching(blocks, request, article, category)[0] > 0

@@ -2,18 +2,18 @@
 
 from ranking.arrays import Records, kernel
 from ranking.reasons import BOOSTED
-from ranking.requests import Lists
+from ranking.requests import Requests
 from ranking.rules.draft import Draft
 from ranking.rules.rulebook import matching
 
 
 @kernel
-def apply_boosts(draft: Draft, lists: Lists, boosts: Records) -> None:
-    for index in range(len(lists.asks) if len(boosts) else 0):
-        ask = lists.asks[index]
-        for position in range(ask.count):
-            article = lists.candidates[index, position]
-            lift = matching(boosts, ask, article, lists.facts[article].category)[1]
+def apply_boosts(draft: Draft, requests: Requests, boosts: Records) -> None:
+    for index in range(len(requests.records) if len(boosts) else 0):
+        request = requests.records[index]
+        for position in range(request.count):
+            article = requests.candidates[index, position]
+            lift = matching(boosts, request, article, requests.facts[article].category)[1]
             draft.scores[index, position] += lift
             if lift > 0:
                 draft.reasons[index, position] = BOOSTED

@@ -4,7 +4,7 @@ import numpy as np
 
 from ranking.arrays import Longs, Rows, kernel
 from ranking.reasons import EXPLORATION
-from ranking.requests import Lists
+from ranking.requests import Requests
 from ranking.rules.draft import FREE, Draft, is_placed
 from ranking.rules.variety import ALL_RULES, Variety, gather_placed, lets_in
 
@@ -20,27 +20,27 @@ def _chance(seed: int, salt: int) -> float:
 
 @kernel
 def explore(
-    draft: Draft, lists: Lists, variety: Variety, share: float, new_for_ms: int, seeds: Longs, listed: Rows
+    draft: Draft, requests: Requests, variety: Variety, share: float, new_for_ms: int, seeds: Longs, listed: Rows
 ) -> None:
-    for index in range(len(lists.asks)):
-        ask = lists.asks[index]
+    for index in range(len(requests.records)):
+        request = requests.records[index]
         wanted = int(share * draft.lengths[index] + _chance(seeds[index], 0))
         for slot in range(draft.lengths[index] - 1, -1, -1):
             position = draft.positions[index, slot]
             if wanted == 0 or position == FREE or draft.reasons[index, position]:
                 continue
             draft.positions[index, slot] = FREE
-            count, best, luckiest = gather_placed(draft, lists, index, listed), position, -1.0
-            for other in range(ask.count):
-                article = lists.candidates[index, other]
-                luck = _chance(seeds[index], lists.facts[article].key)
+            count, best, luckiest = gather_placed(draft, requests, index, listed), position, -1.0
+            for other in range(request.count):
+                article = requests.candidates[index, other]
+                luck = _chance(seeds[index], requests.facts[article].key)
                 if (
                     luck > luckiest
-                    and ask.now_ms - lists.facts[article].born_ms <= new_for_ms
+                    and request.now_ms - requests.facts[article].born_ms <= new_for_ms
                     and other != position
                     and draft.scores[index, other] <= draft.scores[index, position]
                     and not is_placed(draft, index, other)
-                    and lets_in(variety, ALL_RULES, lists, index, article, listed, count)
+                    and lets_in(variety, ALL_RULES, requests, index, article, listed, count)
                 ):
                     best, luckiest = other, luck
             draft.positions[index, slot], wanted = best, wanted - 1

@@ -2,21 +2,21 @@
 
 from ranking.arrays import Records, kernel
 from ranking.reasons import PINNED
-from ranking.requests import Lists
+from ranking.requests import Requests
 from ranking.rules.draft import FREE, Draft, is_placed
 from ranking.rules.rulebook import in_force
 
 
 @kernel
-def place_pins(draft: Draft, lists: Lists, pins: Records) -> None:
-    for index in range(len(lists.asks)):
-        ask = lists.asks[index]
+def place_pins(draft: Draft, requests: Requests, pins: Records) -> None:
+    for index in range(len(requests.records)):
+        request = requests.records[index]
         for k in range(len(pins)):
-            if not in_force(pins[k], ask):
+            if not in_force(pins[k], request):
                 continue
             slot = pins[k].slot
             while slot < draft.lengths[index] and draft.positions[index, slot] != FREE:
                 slot += 1
-            for position in range(ask.count if slot < draft.lengths[index] else 0):
-                if lists.candidates[index, position] == pins[k].article and not is_placed(draft, index, position):
+            for position in range(request.count if slot < draft.lengths[index] else 0):
+                if requests.candidates[index, position] == pins[k].article and not is_placed(draft, index, position):
                     draft.positions[index, slot], draft.reasons[index, position] = position, PINNED

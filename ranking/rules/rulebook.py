@@ -58,20 +58,20 @@ class Rulebook:
 
 
 @kernel
-def in_force(rule: Any, ask: Any) -> bool:
+def in_force(rule: Any, request: Any) -> bool:
     return bool(
-        rule.starts_ms <= ask.now_ms < rule.ends_ms
-        and (rule.publisher == 0 or rule.publisher == ask.publisher)
-        and (rule.portal == 0 or rule.portal == ask.portal)
+        rule.starts_ms <= request.now_ms < rule.ends_ms
+        and (rule.publisher == 0 or rule.publisher == request.publisher)
+        and (rule.portal == 0 or rule.portal == request.portal)
     )
 
 
 @kernel
-def matching(rules: Records, ask: Any, article: int, category: int) -> tuple[int, float]:
+def matching(rules: Records, request: Any, article: int, category: int) -> tuple[int, float]:
     """How many of the rules are in force for this article, and the sum of their lifts."""
     count, lift, k = 0, 0.0, 0
     while k < len(rules) and rules[k].article == NO_ARTICLE:
-        if rules[k].category == category and in_force(rules[k], ask):
+        if rules[k].category == category and in_force(rules[k], request):
             count, lift = count + 1, lift + rules[k].lift
         k += 1
     end = len(rules)
@@ -79,7 +79,7 @@ def matching(rules: Records, ask: Any, article: int, category: int) -> tuple[int
         middle = (k + end) // 2
         k, end = (middle + 1, end) if rules[middle].article < article else (k, middle)
     while k < len(rules) and rules[k].article == article:
-        if in_force(rules[k], ask):
+        if in_force(rules[k], request):
             count, lift = count + 1, lift + rules[k].lift
         k += 1
     return count, lift

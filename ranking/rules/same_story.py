@@ -65,12 +65,12 @@ def _are_one_story(fingerprints: Records, article: int, other: int) -> bool:
 
 
 @kernel
-def repeats_story(fingerprints: Records, article: int, listed: Rows, count: int, reads: Records, ask: Any) -> bool:
+def repeats_story(fingerprints: Records, article: int, listed: Rows, count: int, reads: Records, request: Any) -> bool:
     """Of those listed so far, or of the reader's latest reads."""
     found = False
     if fingerprints[article, 0]:
         for k in range(count):
             found |= _are_one_story(fingerprints, article, listed[k])
-        for k in range(max(ask.start, ask.end - _READS_COMPARED), ask.end):
+        for k in range(max(request.start, request.end - _READS_COMPARED), request.end):
             found |= _are_one_story(fingerprints, article, reads[k].article)
     return found

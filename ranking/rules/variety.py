@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ranking.arrays import Floats, Records, Rows, kernel
-from ranking.requests import Lists
+from ranking.requests import Requests
 from ranking.rules.category_cap import exceeds_cap
 from ranking.rules.draft import FREE, Draft
 from ranking.rules.same_story import repeats_story
@@ -24,38 +24,40 @@ class Variety(NamedTuple):
 
 
 @kernel
-def lets_in(variety: Variety, rules: int, lists: Lists, index: int, article: int, listed: Rows, count: int) -> bool:
-    if rules == ALL_RULES and exceeds_cap(lists.facts, variety.category_cap, article, listed, count):
+def lets_in(
+    variety: Variety, rules: int, requests: Requests, index: int, article: int, listed: Rows, count: int
+) -> bool:
+    if rules == ALL_RULES and exceeds_cap(requests.facts, variety.category_cap, article, listed, count):
         return False
     if not variety.distinct_stories:
         return True
-    if has_twin_among(lists.facts, article, listed, count):
+    if has_twin_among(requests.facts, article, listed, count):
         return False
     return rules == NO_RULES or not repeats_story(
-        variety.fingerprints, article, listed, count, lists.reads, lists.asks[index]
+        variety.fingerprints, article, listed, count, requests.reads, requests.records[index]
     )
 
 
 @kernel
-def gather_placed(draft: Draft, lists: Lists, index: int, listed: Rows) -> int:
+def gather_placed(draft: Draft, requests: Requests, index: int, listed: Rows) -> int:
     count = 0
     for slot in range(draft.lengths[index]):
         if draft.positions[index, slot] != FREE:
-            listed[count] = lists.candidates[index, draft.positions[index, slot]]
+            listed[count] = requests.candidates[index, draft.positions[index, slot]]
             count += 1
     return count
 
 
-def fill(draft: Draft, lists: Lists, variety: Variety) -> None:
+def fill(draft: Draft, requests: Requests, variety: Variety) -> None:
     listed, picks = np.empty((2, draft.positions.shape[1]), np.int32)
-    _fill(draft, lists, variety, listed, picks, np.empty(lists.candidates.shape[1], np.float32))
+    _fill(draft, requests, variety, listed, picks, np.empty(requests.candidates.shape[1], np.float32))
 
 
 @kernel
-def _fill(draft: Draft, lists: Lists, variety: Variety, listed: Rows, picks: Rows, left: Floats) -> None:
-    for index in range(len(lists.asks)):
-        candidates, length = lists.asks[index].count, draft.lengths[index]
-        count = placed = gather_placed(draft, lists, index, listed)
+def _fill(draft: Draft, requests: Requests, variety: Variety, listed: Rows, picks: Rows, left: Floats) -> None:
+    for index in range(len(requests.records)):
+        candidates, length = requests.records[index].count, draft.lengths[index]
+        count = placed = gather_placed(draft, requests, index, listed)
         for rules in range(NO_RULES + 1):
             if count == min(length, candidates):
                 break
@@ -71,9 +73,9 @@ def _fill(draft: Draft, lists: Lists, variety: Variety, listed: Rows, picks: Row
                 best = _take_best(left, candidates)
                 if best == FREE:
                     break
-                if lets_in(variety, rules, lists, index, lists.candidates[index, best], listed, count):
+                if lets_in(variety, rules, requests, index, requests.candidates[index, best], listed, count):
                     _insert_by_score(draft.scores, index, picks, count - placed, best)
-                    listed[count] = lists.candidates[index, best]
+                    listed[count] = requests.candidates[index, best]
                     count += 1
         _merge(draft.positions, index, length, picks, count - placed)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ranking.arrays import Bools, Doubles, Floats, Rows, grown, kernel
-from ranking.requests import NO_LIST, Lists, Views, begin_offers, offer
+from ranking.requests import NO_REQUEST, Requests, Views, begin_offers, offer
 
 _AFTER, _BEFORE, _TOGETHER = range(3)
 _HALF_LIVES = (2.0, 64.0)
@@ -57,16 +57,16 @@ class Links:
         )
         self._positions: Rows = np.zeros(1, np.int32)
 
-    def offer_and_describe(self, views: Views, lists: Lists, follow_quota: int, out: Floats) -> None:
+    def offer_and_describe(self, views: Views, requests: Requests, follow_quota: int, out: Floats) -> None:
         """Takes the candidates' remaining room, so it runs after every other source."""
-        articles = len(lists.facts)
+        articles = len(requests.facts)
         if articles > len(self._positions):
             entries = min(articles, _MOST_ARTICLES)
             entry_of, *columns = self._table
             self._table = _Table(grown(entry_of, articles), *(grown(column, entries) for column in columns))  # type: ignore[arg-type]
             self._positions = grown(self._positions, articles)
         sums = np.zeros((len(FEATURES) // 2, _LINKS + out.shape[2], len(_HALF_LIVES)), np.float32)
-        _run(self._table, views, lists, follow_quota, self._positions, np.empty(_LINKS, np.int32), sums, out)
+        _run(self._table, views, requests, follow_quota, self._positions, np.empty(_LINKS, np.int32), sums, out)
 
 
 @kernel
@@ -125,18 +125,18 @@ def _link(table: _Table, kind: int, source: int, target: int, weight: float, new
 
 @kernel
 def _offer_strongest(
-    table: _Table, lists: Lists, index: int, kind: int, source: int, quota: int, news_time: float, order: Rows
+    table: _Table, requests: Requests, index: int, kind: int, source: int, quota: int, news_time: float, order: Rows
 ) -> None:
-    entry, ask = table.entry_of[source], lists.asks[index]
+    entry, request = table.entry_of[source], requests.records[index]
     targets, weights = table.targets[entry, kind], table.weights[entry, kind]
-    age, wanted = news_time - table.origin[entry], min(ask.count + quota, lists.candidates.shape[1])
-    if ask.count == wanted:
+    age, wanted = news_time - table.origin[entry], min(request.count + quota, requests.candidates.shape[1])
+    if request.count == wanted:
         return
-    short, marks = np.float32(4 * np.exp2(age / _HALF_LIVES[1] - age / _HALF_LIVES[0])), lists.marks
+    short, marks = np.float32(4 * np.exp2(age / _HALF_LIVES[1] - age / _HALF_LIVES[0])), requests.marks
     for k in range(_LINKS):
         is_new = marks[np.uint32(targets[k])] != marks[0]
         order[k] = _ordered(weights[0, k] * short + weights[1, k], _SLOT_MASK - k) | np.int32(is_new - 1)
-    while ask.count < wanted:
+    while request.count < wanted:
         strongest = np.int32(-1)
         for k in range(_LINKS):
             strongest = max(strongest, order[k])
@@ -144,7 +144,7 @@ def _offer_strongest(
             return
         for k in range(_LINKS):
             order[k] = -1 if order[k] == strongest else order[k]
-        offer(lists, index, targets[_SLOT_MASK - (strongest & _SLOT_MASK)])
+        offer(requests, index, targets[_SLOT_MASK - (strongest & _SLOT_MASK)])
 
 
 @kernel
@@ -190,30 +190,32 @@ def _observe(table: _Table, views: Views, i: int) -> None:
 
 @kernel
 def _run(
-    table: _Table, views: Views, lists: Lists, quota: int, positions: Rows, order: Rows, sums: Floats, out: Floats
+    table: _Table, views: Views, requests: Requests, quota: int, positions: Rows, order: Rows, sums: Floats, out: Floats
 ) -> None:
     for i in range(len(views.article)):
         if views.counted[i]:
             _observe(table, views, i)
-        index, now = views.list_index[i], views.news_time[i]
-        if index == NO_LIST:
+        index, now = views.request_index[i], views.news_time[i]
+        if index == NO_REQUEST:
             continue
-        ask = lists.asks[index]
-        begin_offers(lists, index)
-        for back in range(min(ask.end - ask.start, 3)):
-            source = lists.reads[ask.end - 1 - back].article
-            _offer_strongest(table, lists, index, _AFTER, source, quota >> back, now, order)
-            _offer_strongest(table, lists, index, _TOGETHER, source, quota >> 1, now, order)
-        _describe(table, lists, index, now, positions, sums, out)
+        request = requests.records[index]
+        begin_offers(requests, index)
+        for back in range(min(request.end - request.start, 3)):
+            source = requests.reads[request.end - 1 - back].article
+            _offer_strongest(table, requests, index, _AFTER, source, quota >> back, now, order)
+            _offer_strongest(table, requests, index, _TOGETHER, source, quota >> 1, now, order)
+        _describe(table, requests, index, now, positions, sums, out)
 
 
 @kernel
-def _describe(table: _Table, lists: Lists, index: int, now: float, positions: Rows, sums: Floats, out: Floats) -> None:
-    ask = lists.asks[index]
-    for position in range(ask.count):
-        positions[lists.candidates[index, position]] = _LINKS + position
-    for back in range(min(ask.end - ask.start, _HISTORY_SPAN)):
-        source = lists.reads[ask.end - 1 - back].article
+def _describe(
+    table: _Table, requests: Requests, index: int, now: float, positions: Rows, sums: Floats, out: Floats
+) -> None:
+    request = requests.records[index]
+    for position in range(request.count):
+        positions[requests.candidates[index, position]] = _LINKS + position
+    for back in range(min(request.end - request.start, _HISTORY_SPAN)):
+        source = requests.reads[request.end - 1 - back].article
         if back == 0:
             _add(table, _AFTER, source, 1.0, False, now, positions, sums[_COUNT])
             _add(table, _BEFORE, source, 1.0, True, now, positions, sums[_PRECEDE])
@@ -221,8 +223,8 @@ def _describe(table: _Table, lists: Lists, index: int, now: float, positions: Ro
             pair = _FOLLOW if back == 0 else _PREVIOUS if back == 1 else _EARLIER
             _add(table, _AFTER, source, 1.0, True, now, positions, sums[pair])
         _add(table, _TOGETHER, source, 0.9**back, True, now, positions, sums[_WITH if back == 0 else _WITH_HISTORY])
-    for position in range(ask.count):
-        positions[lists.candidates[index, position]] = 0
+    for position in range(request.count):
+        positions[requests.candidates[index, position]] = 0
     for pair in range(len(sums)):
         floor = np.float32(_COUNT_FLOOR if pair == _COUNT else _SHARE_FLOOR)
         for position in range(out.shape[2]):

@@ -1,14 +1,17 @@
 """Articles that were found elsewhere, in the order given."""
 
 from ranking.arrays import Records, Rows, kernel
-from ranking.requests import Lists, begin_offers, offer
+from ranking.requests import Requests, begin_offers, offer
 from ranking.rules.same_story import repeats_story
 
 
 @kernel
-def offer_named(lists: Lists, index: int, articles: Rows, fingerprints: Records) -> None:
-    ask, listed = lists.asks[index], lists.candidates[index]
-    begin_offers(lists, index)
+def offer_named(requests: Requests, index: int, articles: Rows, fingerprints: Records) -> None:
+    request, listed = requests.records[index], requests.candidates[index]
+    begin_offers(requests, index)
     for article in articles:
-        if not (ask.refuses_twins and repeats_story(fingerprints, article, listed, ask.count, lists.reads, ask)):
-            offer(lists, index, article)
+        if not (
+            request.refuses_twins
+            and repeats_story(fingerprints, article, listed, request.count, requests.reads, request)
+        ):
+            offer(requests, index, article)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ranking.arrays import Doubles, Floats, Rows, grown, kernel
-from ranking.requests import NO_LIST, Lists, Views, begin_offers, offer
+from ranking.requests import NO_REQUEST, Requests, Views, begin_offers, offer
 
 _HALF_LIVES = (0.3, 8.0)
 CHART_LENGTH = 384
@@ -16,12 +16,12 @@ class Popular:
         # log2 of the decayed count, plus the news time in half-lives: decay then never changes the order.
         self._levels: Doubles = np.full(self._articles.shape, -np.inf)
 
-    def offer(self, views: Views, lists: Lists, quotas: tuple[int, int], share: Floats) -> None:
+    def offer(self, views: Views, requests: Requests, quotas: tuple[int, int], share: Floats) -> None:
         """Fills `share` [lists, width] with each offered article's recent reads on the reader's portal."""
-        scopes = max(views.scope.max(initial=0), lists.asks["scope"].max(initial=0)) + 1
+        scopes = max(views.scope.max(initial=0), requests.records["scope"].max(initial=0)) + 1
         self._articles, self._levels = grown(self._articles, int(scopes)), grown(self._levels, int(scopes), -np.inf)
         share.fill(UNCHARTED)
-        _run(self._articles, self._levels, views, lists, quotas, share)
+        _run(self._articles, self._levels, views, requests, quotas, share)
 
 
 @kernel
@@ -38,24 +38,28 @@ def count_read(articles: Rows, levels: Doubles, article: int, level: float) -> N
 
 
 @kernel
-def _run(articles: Rows, levels: Doubles, views: Views, lists: Lists, quotas: tuple[int, int], share: Floats) -> None:
+def _run(
+    articles: Rows, levels: Doubles, views: Views, requests: Requests, quotas: tuple[int, int], share: Floats
+) -> None:
     for i in range(len(views.article)):
-        index, news_time = views.list_index[i], views.news_time[i]
+        index, news_time = views.request_index[i], views.news_time[i]
         if views.counted[i]:
             for chart in range(len(_HALF_LIVES)):
                 scope = views.scope[i]
                 count_read(
                     articles[scope, chart], levels[scope, chart], views.article[i], news_time / _HALF_LIVES[chart]
                 )
-        if index == NO_LIST:
+        if index == NO_REQUEST:
             continue
-        begin_offers(lists, index)
-        ask = lists.asks[index]
+        begin_offers(requests, index)
+        request = requests.records[index]
         for chart in range(len(_HALF_LIVES)):
-            wanted = ask.count + quotas[chart]
+            wanted = request.count + quotas[chart]
             for place in range(CHART_LENGTH):
-                article = articles[ask.scope, chart, place]
-                if ask.count == wanted or article == 0:
+                article = articles[request.scope, chart, place]
+                if request.count == wanted or article == 0:
                     break
-                if offer(lists, index, article) and chart == 0:
-                    share[index, ask.count - 1] += np.exp2(levels[ask.scope, 0, place] - news_time / _HALF_LIVES[0])
+                if offer(requests, index, article) and chart == 0:
+                    share[index, request.count - 1] += np.exp2(
+                        levels[request.scope, 0, place] - news_time / _HALF_LIVES[0]
+                    )

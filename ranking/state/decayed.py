@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ranking.arrays import Bools, Doubles, Floats, Rows, grown, kernel
-from ranking.requests import NO_LIST, Lists, Views
+from ranking.requests import NO_REQUEST, Requests, Views
 
 _RESCALE_AFTER_HALF_LIVES = 400
 
@@ -18,15 +18,17 @@ class DecayedCounts:
         self._origins = np.zeros(len(half_lives), np.float64)
         self._counts: Doubles = np.zeros((1, len(half_lives)), np.float64)  # row 0 counts the pageviews themselves
 
-    def run(self, views: Views, lists: Lists, times: Doubles, counted: Bools, articles: Rows, out: Floats) -> Floats:
+    def run(
+        self, views: Views, requests: Requests, times: Doubles, counted: Bools, articles: Rows, out: Floats
+    ) -> Floats:
         """Each counted pageview adds one to its `articles` [pageviews, any]. `out` gets the candidates' counts.
 
         Returns the count of pageviews, as [half-lives, lists, 1].
         """
-        self._counts = grown(self._counts, len(lists.facts))
+        self._counts = grown(self._counts, len(requests.facts))
         totals = np.empty((*out.shape[:2], 1), np.float32)
         state = self._counts, self._origins, self._half_lives
-        _run(*state, times, counted, articles, views.list_index, lists.candidates, out, totals)
+        _run(*state, times, counted, articles, views.request_index, requests.candidates, out, totals)
         return totals
 
 
@@ -38,13 +40,13 @@ def _run(
     times: Doubles,
     counted: Bools,
     articles: Rows,
-    list_index: Rows,
+    request_index: Rows,
     candidates: Rows,
     out: Floats,
     totals: Floats,
 ) -> None:
     for i in range(len(times)):
-        index = list_index[i]
+        index = request_index[i]
         for h in range(len(half_lives)):
             elapsed = (times[i] - origins[h]) / half_lives[h]
             if counted[i] and abs(elapsed) > _RESCALE_AFTER_HALF_LIVES:
@@ -58,7 +60,7 @@ def _run(
                 for k in range(articles.shape[1]):
                     if articles[i, k]:
                         counts[articles[i, k], h] += weight
-            if index != NO_LIST:
+            if index != NO_REQUEST:
                 scale = 1 / weight
                 totals[h, index, 0] = counts[0, h] * scale
                 for position in range(candidates.shape[1]):

@@ -21,11 +21,11 @@ def note_reads(facts: Records, articles: Rows, counted: Bools, times_ms: Longs, 
 
 
 @kernel
-def is_being_read(article: Any, ask: Any) -> bool:
-    read_ms = article.read_ms if article.revived <= ask.number else article.read_before_ms
-    return bool(read_ms and ask.now_ms - read_ms <= _BEING_READ_FOR_MS)
+def is_being_read(article: Any, request: Any) -> bool:
+    read_ms = article.read_ms if article.revived <= request.number else article.read_before_ms
+    return bool(read_ms and request.now_ms - read_ms <= _BEING_READ_FOR_MS)
 
 
 @kernel
-def is_dormant(article: Any, ask: Any) -> bool:
-    return bool(0 != article.born_ms < ask.now_ms - _OLD_AFTER_MS and not is_being_read(article, ask))
+def is_dormant(article: Any, request: Any) -> bool:
+    return bool(0 != article.born_ms < request.now_ms - _OLD_AFTER_MS and not is_being_read(article, request))

@@ -48,7 +48,7 @@ def check_usable(wanted: Wanted) -> None:
         if counts.rows and loose(name) not in map(loose, counts.columns.get(field, [])):
             unused = ", ".join(counts.unused_columns) or "none"
             raise UserError(f"no {wanted.kind} file has the column {name} for {field}. Columns not in use: {unused}")
-    faults = {reason: tally for reason, tally in counts.skipped.items() if reason not in HARMLESS}
+    faults = {reason: found for reason, found in counts.skipped.items() if reason not in HARMLESS}
     if faults and not counts.accepted:
         reason = max(faults, key=lambda reason: faults[reason].count)
         raise UserError(f"no {wanted.kind} could be read: {reason}, as in {faults[reason].examples[0]}")

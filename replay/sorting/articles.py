@@ -15,11 +15,11 @@ from messages.parsing.times import EARLIEST_MS, LATEST_MS
 from replay.counts import REPEATED_ROW, LogCounts
 from replay.readers.batch import printable
 from replay.sorting.external import sort_tables
-from replay.sorting.pageviews import Place
+from replay.sorting.pageviews import SortPosition
 from replay.sorting.spool import Spool
 
 REPLACED = "a later row has the same article id"
-AFTER_ALL_PAGEVIEWS = Place(LATEST_MS)
+AFTER_ALL_PAGEVIEWS = SortPosition(LATEST_MS)
 
 _SCHEMA = pa.schema({"order": pa.int64(), "article": pa.binary()})
 _decode = msgspec.msgpack.Decoder(Article).decode
@@ -41,11 +41,11 @@ class SortedArticles:
     def __init__(self, batches: Iterable[Iterable[tuple[Article, int | None]]], counts: LogCounts) -> None:
         self._counts = counts
         self._versions: list[_Version] = []
-        self._places: list[Place] = []
+        self._places: list[SortPosition] = []
         self._spool = Spool(_SCHEMA, map(self._note, batches))
         counts.articles.accepted = len(self._versions)
 
-    def arrange(self, first_reads: Mapping[str, Place]) -> None:
+    def arrange(self, first_reads: Mapping[str, SortPosition]) -> None:
         self._versions.sort()
         arrivals = sorted(self._arrivals(first_reads))
         self._places = [place for place, _, _ in arrivals]
@@ -62,7 +62,7 @@ class SortedArticles:
         with closing(self._spool) as as_read:
             self._spool = Spool(_SCHEMA, sort_tables(map(renumber, as_read.tables()), "order"))
 
-    def arrivals(self) -> Iterator[tuple[Place, Article]]:
+    def arrivals(self) -> Iterator[tuple[SortPosition, Article]]:
         """Each article, with the place in the pageviews that it comes before."""
         articles = (_decode(packed) for table in self._spool.tables() for packed in table["article"].to_pylist())
         return zip(self._places, articles, strict=True)
@@ -80,7 +80,7 @@ class SortedArticles:
             self._versions.append(_Version(article.article_id, modified_ms, row, article.published_at_ms, digest))
         return pa.table([np.arange(start, len(self._versions)), packed], schema=_SCHEMA)
 
-    def _arrivals(self, first_reads: Mapping[str, Place]) -> Iterator[tuple[Place, int, int]]:
+    def _arrivals(self, first_reads: Mapping[str, SortPosition]) -> Iterator[tuple[SortPosition, int, int]]:
         """(place, version number, row). An edit arrives when it was made, so that no list sees it early."""
         for article_id, versions in groupby(self._versions, lambda version: version.article_id):
             first, *edits = self._distinct(versions)
@@ -88,10 +88,10 @@ class SortedArticles:
                 self._counts.articles_without_publish_time += 1
                 place = first_reads.get(article_id, AFTER_ALL_PAGEVIEWS)
             else:
-                place = Place(first.published_ms)
+                place = SortPosition(first.published_ms)
             yield place, 0, first.row
             for number, edit in enumerate(edits, 1):
-                yield max(place, Place(edit.modified_ms)), number, edit.row
+                yield max(place, SortPosition(edit.modified_ms)), number, edit.row
 
     def _distinct(self, versions: Iterable[_Version]) -> list[_Version]:
         kept: list[_Version] = []

@@ -19,7 +19,7 @@ from replay.sorting.spool import Spool
 _DEPTHS = ("fraction_read", "engaged_s")
 
 
-class Place(NamedTuple):
+class SortPosition(NamedTuple):
     """A pageview's time and its number in the sorted log. The number -1 comes before all of that time."""
 
     timestamp_ms: int
@@ -28,7 +28,7 @@ class Place(NamedTuple):
 
 class SortedPageviews:
     def __init__(self, tables: Iterable[pa.Table], counts: LogCounts) -> None:
-        self.first_reads: dict[str, Place] = {}
+        self.first_reads: dict[str, SortPosition] = {}
         self._counts = counts
         self._readers = DistinctCount()
         in_order = sort_tables(tables, "timestamp")
@@ -56,7 +56,7 @@ class SortedPageviews:
         firsts = _numbered(table).group_by("article_id", use_threads=False).aggregate([("row", "min")])
         for article_id, row in zip(firsts["article_id"].to_pylist(), firsts["row_min"].to_pylist(), strict=True):
             if article_id not in self.first_reads:
-                self.first_reads[article_id] = Place(int(times_ms[row]), counts.pageviews.accepted + row)
+                self.first_reads[article_id] = SortPosition(int(times_ms[row]), counts.pageviews.accepted + row)
         counts.pageviews.accepted += table.num_rows
         return table
 

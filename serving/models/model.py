@@ -66,11 +66,11 @@ class Model:
             self.lookups.need_vectors(rows)
 
     def _affinities(self, candidates: Candidates) -> Floats:
-        views, lists = candidates.views, candidates.lists
+        views, requests = candidates.views, candidates.requests
         self.need_vectors(
-            np.concatenate([views.article, views.trail.ravel(), lists.reads["article"], lists.candidates.ravel()])
+            np.concatenate([views.article, views.trail.ravel(), requests.reads["article"], requests.candidates.ravel()])
         )
-        return self._affinity.describe(views, lists, *self.vectors.space(SEQUENCE))
+        return self._affinity.describe(views, requests, *self.vectors.space(SEQUENCE))
 
 
 def _padded(request: Tensors, count: int) -> Tensors:

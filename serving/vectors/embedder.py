@@ -19,7 +19,7 @@ _TEXTS_PER_ROUND = 1024
 _ENOUGH_TO_BEGIN = 2000
 
 
-class Library(dict[int, ArticleText]):
+class TextStore(dict[int, ArticleText]):
     """The text of every article that has one, by article key, in order of arrival."""
 
     def note(self, events: Iterable[Event], settings: TextSettings) -> list[int]:
@@ -39,9 +39,9 @@ class Library(dict[int, ArticleText]):
 
 
 class _Target:
-    def __init__(self, manifest: Manifest, library: Library, keys: Iterable[int]) -> None:
+    def __init__(self, manifest: Manifest, text_store: TextStore, keys: Iterable[int]) -> None:
         self.manifest = manifest
-        self.library = library
+        self.text_store = text_store
         self.pending = dict.fromkeys(keys)
         self.done = 0
         self.encoder = sentence_encoder(manifest.text)
@@ -55,7 +55,7 @@ class Embedder:
         index: VectorIndex,
         scorer: Scorer,
         settings: TextSettings,
-        library: Library,
+        text_store: TextStore,
         newest: int | None = None,
         archive: Callable[[], Iterable[list[Event]]] = tuple,
     ) -> None:
@@ -68,7 +68,7 @@ class Embedder:
         self._index = index
         self._scorer = scorer
         self._settings = settings
-        self._libraries = {settings: library}
+        self._text_stores = {settings: text_store}
         self._targets: dict[int, _Target] = {}
 
     @property
@@ -76,7 +76,7 @@ class Embedder:
         return sum(len(target.pending) for target in self._targets.values())
 
     def note(self, events: Sequence[Event]) -> None:
-        changed = {text: dict.fromkeys(library.note(events, text)) for text, library in self._libraries.items()}
+        changed = {text: dict.fromkeys(text_store.note(events, text)) for text, text_store in self._text_stores.items()}
         for target in self._targets.values():
             target.pending |= changed[target.manifest.text]
 
@@ -84,8 +84,8 @@ class Embedder:
         if manifest.dimensions and manifest.version not in self._targets:
             self._scorer.load(manifest.version)
             self._index.create(manifest.version, manifest.dimensions)
-            library = self._library_for(manifest.text)
-            self._targets[manifest.version] = _Target(manifest, library, deque(library, maxlen=self._newest))
+            text_store = self._text_store_for(manifest.text)
+            self._targets[manifest.version] = _Target(manifest, text_store, deque(text_store, maxlen=self._newest))
 
     def request(self, version: int, keys: Iterable[int]) -> None:
         self._targets[version].pending |= dict.fromkeys(keys)
@@ -102,7 +102,7 @@ class Embedder:
             del self._targets[version]
             self._scorer.unload(version)
         in_use = {self._settings, *(target.manifest.text for target in self._targets.values())}
-        self._libraries = {text: self._libraries[text] for text in in_use}
+        self._text_stores = {text: self._text_stores[text] for text in in_use}
 
     def keep_only(self, versions: set[int]) -> None:
         self.work_only_on(versions)
@@ -113,9 +113,9 @@ class Embedder:
         """One bounded round for each version. The newest articles go first, so they never wait for the archive."""
         for version, target in self._targets.items():
             keys = list(islice(reversed(target.pending), _TEXTS_PER_ROUND))
-            if gone := [key for key in keys if key not in target.library]:
+            if gone := [key for key in keys if key not in target.text_store]:
                 self._index.delete(version, gone)
-            if present := [key for key in keys if key in target.library]:
+            if present := [key for key in keys if key in target.text_store]:
                 self._index.upsert(version, self._embed(target, present))
             for key in keys:
                 del target.pending[key]
@@ -125,16 +125,16 @@ class Embedder:
         while self.pending:
             self.work()
 
-    def _library_for(self, text: TextSettings) -> Library:
-        if text not in self._libraries:
-            library = Library()
+    def _text_store_for(self, text: TextSettings) -> TextStore:
+        if text not in self._text_stores:
+            text_store = TextStore()
             for events in self._archive():
-                library.note(events, text)
-            self._libraries[text] = library
-        return self._libraries[text]
+                text_store.note(events, text)
+            self._text_stores[text] = text_store
+        return self._text_stores[text]
 
     def _embed(self, target: _Target, keys: list[int]) -> ArticleVectors:
-        texts = [target.library[key] for key in keys]
+        texts = [target.text_store[key] for key in keys]
         padding = ((0, -len(texts) % _TEXTS_PER_CALL), (0, 0))
         words = np.pad(word_matrix(texts, target.manifest.text.tokens), padding)
         sentences = np.pad(target.encoder.encode([text.sentence for text in texts]), padding)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ranking.arrays import Floats, Longs, Rows
 from ranking.engine import Engine
-from ranking.sources.neighbours import NEIGHBOURS, Place
+from ranking.sources.neighbours import NEIGHBOURS, ScopedArticle
 from ranking.state.clock import HOUR_MS
 from serving.text.texts import scope_key
 from serving.vectors.cache import VectorCache
@@ -30,13 +30,13 @@ _NEIGHBOURS_LAST_MS = 12 * HOUR_MS
 
 
 class _Search(NamedTuple):
-    place: Place
+    place: ScopedArticle
     scope_keys: tuple[int, int]
     history_vector: Floats
     prediction: Floats
 
 
-_Found = tuple[ArticleVectors, dict[Place, list[int]]]
+_Found = tuple[ArticleVectors, dict[ScopedArticle, list[int]]]
 
 
 class Lookups:
@@ -50,9 +50,9 @@ class Lookups:
         self._patient = patient
         self._has_waited = False
         self._wanted: dict[int, None] = {}
-        self._demand: Counter[Place] = Counter()
-        self._predictions: dict[Place, Floats] = {}
-        self._searched_ms: dict[Place, int] = {}
+        self._demand: Counter[ScopedArticle] = Counter()
+        self._predictions: dict[ScopedArticle, Floats] = {}
+        self._searched_ms: dict[ScopedArticle, int] = {}
         self._pageviews = 0
         self._thread = ThreadPoolExecutor(1)
         self._running: Future[_Found] | None = None
@@ -79,7 +79,7 @@ class Lookups:
                     raise IndexUnavailable(f"{len(lacking)} articles got no vectors in {PATIENCE_S} s")
                 time.sleep(0.05)
 
-    def need_neighbours(self, places: list[Place], predictions: Floats) -> None:
+    def need_neighbours(self, places: list[ScopedArticle], predictions: Floats) -> None:
         """One reader's predicted next article stands in for all who are at the same place."""
         stale_ms = self._engine.clock.now_ms - _NEIGHBOURS_LAST_MS
         for index, place in enumerate(places):
@@ -135,7 +135,7 @@ class Lookups:
         self._predictions.clear()
         return searches
 
-    def _search(self, searches: list[_Search]) -> dict[Place, list[int]]:
+    def _search(self, searches: list[_Search]) -> dict[ScopedArticle, list[int]]:
         by_scope: defaultdict[tuple[int, int], list[_Search]] = defaultdict(list)
         for search in searches:
             by_scope[search.scope_keys].append(search)
@@ -152,7 +152,7 @@ class Lookups:
                 found[search.place] = list(chain.from_iterable(zip_longest(*keys, fillvalue=0)))
         return found
 
-    def _apply(self, found: dict[Place, list[int]]) -> None:
+    def _apply(self, found: dict[ScopedArticle, list[int]]) -> None:
         rows_by_key = self._engine.catalogue.rows_by_key
         for place, keys in found.items():
             rows = [rows_by_key[key] for key in keys if key in rows_by_key]

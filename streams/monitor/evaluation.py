@@ -13,7 +13,7 @@ from messages.experiments import EXISTING, FIRST_TIME, ExperimentSettings
 from messages.recommendations import Strategy, id_in, recommendation_id
 from ranking.candidates import LIST_LENGTH
 from ranking.evaluation.baseline import PopularBaseline
-from ranking.evaluation.experiment import Trial
+from ranking.evaluation.experiment import Experiment
 from ranking.evaluation.questions import OpenQuestions
 from ranking.evaluation.timeline import Timeline
 from streams.monitor.traffic import Traffic
@@ -54,7 +54,7 @@ class _Keys(dict[str, int]):
         return self.setdefault(article_id, stable_key(article_id))
 
 
-class Tally:
+class OnlineEvaluation:
     """All that the monitor knows, and no connection: it can be pickled."""
 
     def __init__(self, strategy: Strategy, experiment: ExperimentSettings, lists_from_ms: int = 0) -> None:
@@ -62,7 +62,7 @@ class Tally:
         self.lists_from_offset = 0  # the lists for earlier journal entries have expired, so they are not misses
         self.timeline = Timeline((SERVED, POPULAR), _DAYS_KEPT)
         self.traffic = Traffic()
-        self.trial, self.trial_began_ms = Trial(experiment), 0
+        self.experiment, self.experiment_began_ms = Experiment(experiment), 0
         self.last_missing_ms = 0  # when the last pageview arrived that got no list
         self.now_ms = self.missing_lists = self.sampled_lists = self.sampled_fallbacks = 0
         self.lists_from_ms = lists_from_ms
@@ -92,7 +92,12 @@ class Tally:
 
     def claim(self, final_before: int) -> bool:
         """Takes the waiting pageviews in order. Returns False at one whose list may still come."""
-        waiting, take, advance, follow = self._waiting, self._unclaimed.pop, self._questions.advance, self.trial.follow
+        waiting, take, advance, follow = (
+            self._waiting,
+            self._unclaimed.pop,
+            self._questions.advance,
+            self.experiment.follow,
+        )
         claimed: list[tuple[bytes, int, int]] = []
         answers: list[tuple[_Guess, int, int]] = []
         while waiting:
@@ -102,8 +107,8 @@ class Tally:
                 if sent := take(recommendation_id(view), None):
                     guess = sent[0], baseline
                     claimed.append((*sent, arrived_ms))
-                    if self.trial.experiment.first_time_strategy and _FIRST_TIME_MARK in sent[0]:
-                        self.trial.note_first_time_list(view.user_id, id_in(sent[0]))
+                    if self.experiment.settings.first_time_strategy and _FIRST_TIME_MARK in sent[0]:
+                        self.experiment.note_first_time_list(view.user_id, id_in(sent[0]))
                 elif offset >= final_before:
                     break
                 else:
@@ -111,7 +116,7 @@ class Tally:
                     self.missing_lists += first_read  # a repeat may have shared the list of its first copy
                     self.last_missing_ms = arrived_ms if first_read else self.last_missing_ms
             waiting.popleft()
-            if arrived_ms >= self.trial_began_ms:
+            if arrived_ms >= self.experiment_began_ms:
                 follow(view, now_ms)
             self.now_ms = now_ms
             if earlier := advance(view, first_read, guess):
@@ -123,11 +128,11 @@ class Tally:
 
     def forget(self, user_id: str) -> None:
         self._questions.forget(user_id)
-        self.trial.forget(user_id)
+        self.experiment.forget(user_id)
 
     def _count(self, messages: Sequence[bytes], sent_ms: Sequence[int], arrived_ms: Sequence[int]) -> None:
         self.traffic.add_lists(np.array(arrived_ms), np.array(sent_ms))
-        experiment = self.trial.experiment
+        experiment = self.experiment.settings
         meant: dict[Any, Any] = {group.name: group.strategy for group in experiment.groups}
         meant[FIRST_TIME] = experiment.first_time_strategy
         for sampled in map(_decode_list, messages[::_SAMPLE_EVERY]):

@@ -3,7 +3,7 @@
 import msgspec
 
 from messages.experiments import ExperimentSettings
-from ranking.evaluation.experiment_report import TrialReport
+from ranking.evaluation.experiment_report import ExperimentReport
 from streams.kafka.accepted import Accepted, AcceptedWriter
 from streams.kafka.clients import FencedProducer, KafkaSettings
 
@@ -14,7 +14,7 @@ class KeptReport(msgspec.Struct):
     began_ms: int  # both by the wall clock; the first that was ever kept begins at 0
     ended_ms: int
     settings: ExperimentSettings
-    report: TrialReport
+    report: ExperimentReport
 
 
 def _kept_reports(kafka: KafkaSettings) -> list[KeptReport]:
@@ -36,7 +36,7 @@ class ReportKeeper:
             self.began_ms = last.began_ms if last.settings == experiment else last.ended_ms + 1
             self._kept_until_ms = max(last.ended_ms, self.began_ms)
 
-    def keep(self, report: TrialReport, until_ms: int) -> None:
+    def keep(self, report: ExperimentReport, until_ms: int) -> None:
         """A report that is being rebuilt does not replace the fuller one."""
         if until_ms >= self._kept_until_ms:
             kept = KeptReport(self.began_ms, until_ms, self._experiment, report)

@@ -2,13 +2,13 @@
 
 import msgspec
 
-from ranking.evaluation.experiment_report import TrialReport
+from ranking.evaluation.experiment_report import ExperimentReport
 from ranking.evaluation.timeline import Quality
 from streams.monitor.traffic import TrafficFigures
 from streams.status.board import StatusBoard
 
 
-class Refusal(msgspec.Struct):
+class DeadLetterSummary(msgspec.Struct):
     """A dead letter without its bytes."""
 
     at_ms: int
@@ -24,8 +24,8 @@ class Figures(msgspec.Struct):
     sampled_lists: int
     sampled_fallbacks: int  # of those, the lists that another strategy made than the one that was set
     dead_letters: int
-    latest_dead_letters: list[Refusal]
-    experiment: TrialReport
+    latest_dead_letters: list[DeadLetterSummary]
+    experiment: ExperimentReport
     experiment_began_ms: int = 0
 
 

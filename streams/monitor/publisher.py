@@ -11,18 +11,18 @@ import orjson
 from streams.kafka.clients import KafkaSettings, Producer
 from streams.kafka.offsets import Offsets
 from streams.kafka.reading import TopicReader
-from streams.monitor.evaluation import Tally
-from streams.monitor.figures import Figures, Refusal
+from streams.monitor.evaluation import OnlineEvaluation
+from streams.monitor.figures import DeadLetterSummary, Figures
 from streams.status.board import FIGURES_KEY, StatusBoard
 from streams.status.roles import IntakeStatus
 
 _LOOK_EVERY_S = 0.5
 _PUBLISH_EVERY_S = 2.0
-_REFUSALS_SHOWN = 5
+_LETTERS_SHOWN = 5
 _LONGEST_REASON = 300
 
 
-class Pulse:
+class FiguresPublisher:
     def __init__(self, kafka: KafkaSettings, board: StatusBoard) -> None:
         self._topic = kafka.topics.status
         self._board = board
@@ -30,19 +30,21 @@ class Pulse:
         self._letters = Offsets(kafka, kafka.topics.dead_letters)
         ends = self._letters.ends()
         self._letter_reader = TopicReader(kafka, _last_few(ends))
-        self._refusals: deque[Refusal] = deque(maxlen=_REFUSALS_SHOWN)
+        self._latest_letters: deque[DeadLetterSummary] = deque(maxlen=_LETTERS_SHOWN)
         self._dead_letters = sum(ends.values())
         self._accepted: int | None = None
         self._looked_s = self._published_s = 0.0
 
-    def beat(self, tally: Tally) -> None:
+    def look_and_publish(self, evaluation: OnlineEvaluation) -> None:
         now_s, wall_ms = time.monotonic(), time.time_ns() // 1_000_000
         if now_s - self._looked_s >= _LOOK_EVERY_S:
             self._looked_s = now_s
-            tally.traffic.add_look(wall_ms, self._board.summary().lag, self._new_events(), self._new_dead_letters())
+            evaluation.traffic.add_look(
+                wall_ms, self._board.summary().lag, self._new_events(), self._new_dead_letters()
+            )
         if now_s - self._published_s >= _PUBLISH_EVERY_S:
             self._published_s = now_s
-            self._publish(tally, wall_ms)
+            self._publish(evaluation, wall_ms)
 
     def _new_events(self) -> int:
         if not (intake := self._board.one(IntakeStatus)):
@@ -56,29 +58,29 @@ class Pulse:
         if self._dead_letters - before > 1000:
             self._letter_reader.seek(_last_few(ends))
         message: Any
-        for message in self._letter_reader.read(0)[-_REFUSALS_SHOWN:]:
+        for message in self._letter_reader.read(0)[-_LETTERS_SHOWN:]:
             with suppress(ValueError, TypeError, KeyError):  # others may write to this topic too
                 letter = orjson.loads(message.value())
                 reason = str(letter["reason"])[:_LONGEST_REASON]
-                self._refusals.appendleft(Refusal(message.timestamp()[1], str(letter["topic"]), reason))
+                self._latest_letters.appendleft(DeadLetterSummary(message.timestamp()[1], str(letter["topic"]), reason))
         return self._dead_letters - before
 
-    def _publish(self, tally: Tally, wall_ms: int) -> None:
+    def _publish(self, evaluation: OnlineEvaluation, wall_ms: int) -> None:
         figures = Figures(
             wall_ms,
-            tally.now_ms or None,
-            tally.timeline.quality(),
-            tally.traffic.figures(wall_ms),
-            tally.sampled_lists,
-            tally.sampled_fallbacks,
+            evaluation.now_ms or None,
+            evaluation.timeline.quality(),
+            evaluation.traffic.figures(wall_ms),
+            evaluation.sampled_lists,
+            evaluation.sampled_fallbacks,
             self._dead_letters,
-            list(self._refusals),
-            tally.trial.report(),
-            tally.trial_began_ms,
+            list(self._latest_letters),
+            evaluation.experiment.report(),
+            evaluation.experiment_began_ms,
         )
         self._producer.send(self._topic, msgspec.json.encode(figures), FIGURES_KEY, partition=0)
         self._producer.flush()
 
 
 def _last_few(ends: dict[tuple[str, int], int]) -> dict[tuple[str, int], int]:
-    return {at: max(end - _REFUSALS_SHOWN, 0) for at, end in ends.items()}
+    return {at: max(end - _LETTERS_SHOWN, 0) for at, end in ends.items()}

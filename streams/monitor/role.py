@@ -1,4 +1,4 @@
-"""The monitor: it reads the journal, the lists and the impressions into a tally, and publishes what that shows."""
+"""The monitor: it reads the journal, the lists and the impressions into one evaluation, and publishes what that shows."""
 
 import gc
 import time
@@ -14,16 +14,16 @@ from messages.experiments import ExperimentSettings
 from messages.parsing.columns import InputSettings
 from messages.problems import Problem
 from messages.recommendations import Strategy
-from ranking.evaluation.experiment import Trial
+from ranking.evaluation.experiment import Experiment
 from serving.snapshots import Snapshot
 from streams.kafka.clients import KafkaSettings, KafkaUnavailable
 from streams.kafka.journal import JournalReader
 from streams.kafka.offsets import Offsets, Partition
 from streams.kafka.reading import TopicReader, value_of
-from streams.monitor.evaluation import SERVED, Arrival, Tally
+from streams.monitor.evaluation import SERVED, Arrival, OnlineEvaluation
 from streams.monitor.experiment_reports import ReportKeeper
 from streams.monitor.impressions import ImpressionFeed
-from streams.monitor.publisher import Pulse
+from streams.monitor.publisher import FiguresPublisher
 from streams.status.board import StatusBoard
 from streams.status.heartbeat import Heartbeat
 from streams.status.roles import MonitorStatus
@@ -44,7 +44,7 @@ class MonitorOptions(NamedTuple):
 
 @dataclass
 class _State:
-    tally: Tally
+    evaluation: OnlineEvaluation
     journal_offset: int = 0
     list_offsets: dict[Partition, int] = field(default_factory=dict)
     impression_offsets: dict[Partition, int] = field(default_factory=dict)
@@ -59,25 +59,31 @@ class Monitor:
     def __init__(self, kafka: KafkaSettings, inputs: InputSettings, options: MonitorOptions, folder: Path) -> None:
         self._kafka = kafka
         self._snapshot = Snapshot(folder / "tally.pickle")
-        state = self._snapshot.load() or _State(Tally(*options))
+        state = self._snapshot.load() or _State(OnlineEvaluation(*options))
         self._journal = JournalReader(kafka, state.journal_offset, lazily=True)
         if self._journal.offset != state.journal_offset:  # it has missed deletions
-            state = _State(Tally(*options), self._journal.offset)
+            state = _State(OnlineEvaluation(*options), self._journal.offset)
         self._state: _State = state
-        self._tally: Tally = state.tally
-        self._tally.strategy, self._tally.lists_from_ms = options.strategy, options.lists_from_ms
+        self._evaluation: OnlineEvaluation = state.evaluation
+        self._evaluation.strategy, self._evaluation.lists_from_ms = options.strategy, options.lists_from_ms
         self._reports = ReportKeeper(kafka, options.experiment)
-        if (self._tally.trial.experiment, self._tally.trial_began_ms) != (options.experiment, self._reports.began_ms):
-            self._tally.trial, self._tally.trial_began_ms = Trial(options.experiment), self._reports.began_ms
+        if (self._evaluation.experiment.settings, self._evaluation.experiment_began_ms) != (
+            options.experiment,
+            self._reports.began_ms,
+        ):
+            self._evaluation.experiment, self._evaluation.experiment_began_ms = (
+                Experiment(options.experiment),
+                self._reports.began_ms,
+            )
         self._counted_until_ms = 0
         self._offsets = Offsets(kafka, kafka.topics.recommendations)
         positions = {at: state.list_offsets.get(at, 0) for at in self._offsets.partitions}
         if any(positions[at] < start for at, start in self._offsets.starts().items()):
-            positions, self._tally.lists_from_offset = self._offsets.ends(), self._journal.end()
+            positions, self._evaluation.lists_from_offset = self._offsets.ends(), self._journal.end()
         self._lists = TopicReader(kafka, positions, lazily=True)
         self._impressions = ImpressionFeed(kafka, inputs, state.impression_offsets, self._reports.began_ms)
         self._board = StatusBoard(kafka)
-        self._pulse = Pulse(kafka, self._board)
+        self._publisher = FiguresPublisher(kafka, self._board)
         self._status = MonitorStatus()
 
     def run(self, stop: Flag) -> None:
@@ -88,7 +94,7 @@ class Monitor:
                 is_behind = False
                 with suppress(KafkaUnavailable):
                     is_behind = self._advance()
-                    self._pulse.beat(self._tally)
+                    self._publisher.look_and_publish(self._evaluation)
                 if time.monotonic() - saved_s > _SNAPSHOT_EVERY_S:
                     self._save()
                     saved_s = time.monotonic()
@@ -100,19 +106,19 @@ class Monitor:
         began_ms, journal_end = time.time_ns() // 1_000_000, self._journal.end()
         final_before, list_count = self._read_lists()
         batches = 0
-        while self._tally.claim(final_before) and batches < _BATCHES_PER_ROUND and self._read_pageviews():
+        while self._evaluation.claim(final_before) and batches < _BATCHES_PER_ROUND and self._read_pageviews():
             batches += 1
         offset = self._state.journal_offset
-        reached = self._tally.next_waiting() or Arrival(
+        reached = self._evaluation.next_waiting() or Arrival(
             offset, began_ms if offset >= journal_end else self._state.read_until_ms
         )
         for impression in self._impressions.until(reached.wall_ms):
             if not self._state.deleted.covers(impression.user_id, impression.timestamp_ms):
-                self._tally.trial.show(impression)
+                self._evaluation.experiment.show(impression)
         self._counted_until_ms = reached.wall_ms
         self._forget_readers(reached.offset)
-        self._tally.trial.end_visits(self._tally.now_ms)
-        scores, missing = self._tally.timeline.overall(), self._tally.missing_lists
+        self._evaluation.experiment.end_visits(self._evaluation.now_ms)
+        scores, missing = self._evaluation.timeline.overall(), self._evaluation.missing_lists
         self._status = MonitorStatus(
             reached.offset,
             scores.questions,
@@ -125,7 +131,7 @@ class Monitor:
 
     def _problems(self, wall_ms: int) -> list[Problem]:
         missing = Problem("missing_lists", "Accepted pageviews have got no list: see the workers' logs")
-        is_missing = wall_ms - self._tally.last_missing_ms < _MISSING_REPORTED_FOR_MS
+        is_missing = wall_ms - self._evaluation.last_missing_ms < _MISSING_REPORTED_FOR_MS
         return list(filter(None, [missing if is_missing else None, self._snapshot.problem]))
 
     def _read_lists(self) -> tuple[int, int]:
@@ -135,7 +141,7 @@ class Monitor:
         answered = min((worker.offset for worker in self._board.owners()), default=0)
         ends = self._offsets.ends()
         messages = self._lists.read(0, most=_LISTS_PER_ROUND)
-        self._tally.add_lists([(value_of(message), message.timestamp()[1]) for message in messages])
+        self._evaluation.add_lists([(value_of(message), message.timestamp()[1]) for message in messages])
         return answered if self._lists.has_reached(ends) else 0, len(messages)
 
     def _read_pageviews(self) -> bool:
@@ -147,7 +153,7 @@ class Monitor:
             if type(event) is Pageview
         ]
         if found:
-            self._tally.add_pageviews(*zip(*found, strict=True))
+            self._evaluation.add_pageviews(*zip(*found, strict=True))
         self._state.deletions += [
             (entry.offset, event) for entry in entries for event in entry.events if type(event) is Forget
         ]
@@ -160,11 +166,11 @@ class Monitor:
         deletions = self._state.deletions
         while deletions and deletions[0][0] < before_offset:
             _, request = deletions.pop(0)
-            self._tally.forget(request.user_id)
+            self._evaluation.forget(request.user_id)
             self._state.deleted.note([request])
 
     def _save(self) -> None:
         self._state.list_offsets = dict(self._lists.positions)
         self._state.impression_offsets = self._impressions.positions
         self._snapshot.save(self._state)
-        self._reports.keep(self._tally.trial.report(), self._counted_until_ms)
+        self._reports.keep(self._evaluation.experiment.report(), self._counted_until_ms)

@@ -119,7 +119,7 @@ class Worker:
             for message in messages:
                 self._output.send(topic, encode(message), message.user_id)
             self._answers.note_deletions(batch)
-            self._empty_lists.note(messages, scored.candidates.lists)
+            self._empty_lists.note(messages, scored.candidates.requests)
             self._status.lists += len(messages)
             await asyncio.sleep(0)
 

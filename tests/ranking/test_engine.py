@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from messages.events import Article, Pageview, Withdrawal
 from messages.queries import ListQuery
 from ranking.candidates import Quotas
-from ranking.queries import ask
+from ranking.queries import candidates_for
 from ranking.state.histories import Reader
 from tests.timeline import DAY, MINUTE, NOON, Timeline, article, view
 
@@ -168,5 +168,5 @@ def test_a_mistyped_category_is_not_searched_for_in_the_whole_archive():
     timeline.lists([article(n, -n, category="usual") for n in range(1, 5000)])
     # Only a search that went through them all could find this one.
     timeline.engine.catalogue.facts["category"][4500] = -1
-    asked = ask(timeline.engine, [ListQuery(categories=["typo"])], [view("me", "")], [Reader()], Quotas())
-    assert asked.lists.asks["count"].tolist() == [0]
+    asked = candidates_for(timeline.engine, [ListQuery(categories=["typo"])], [view("me", "")], [Reader()], Quotas())
+    assert asked.requests.records["count"].tolist() == [0]

@@ -14,7 +14,7 @@ from serving.models.local_scorer import LocalScorer
 from serving.models.switch import Services
 from serving.models.versions import ModelFolder
 from serving.recommender import Recommender
-from serving.vectors.embedder import Embedder, Library
+from serving.vectors.embedder import Embedder, TextStore
 from serving.vectors.memory_index import MemoryIndex
 from tests.running import nextread
 from tests.serving.tf_serving_double import TfServingDouble
@@ -59,7 +59,7 @@ def test_a_trained_model_gives_the_same_lists_in_process_and_over_grpc(folder):
 
     def lists(scorer):
         index, readers = MemoryIndex(), RecentReaders()
-        embedder = Embedder(index, scorer, models.manifest(version).text, Library())
+        embedder = Embedder(index, scorer, models.manifest(version).text, TextStore())
         embedder.note(events)
         embedder.add_version(models.manifest(version))
         embedder.finish()

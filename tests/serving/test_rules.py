@@ -230,7 +230,7 @@ def test_a_deletion_cuts_the_history_and_the_trail_at_its_place_in_the_stream(de
     assert numbers(messages[1]) == [2]
     candidates = desk.recommender.score([view("leaver", 2, NOON_MS + 2)], desk.readers.find).candidates
     assert not candidates.views.trail.any()
-    assert candidates.lists.asks["count"].tolist() == [2]
+    assert candidates.requests.records["count"].tolist() == [2]
 
 
 def test_queries_leave_no_trace_of_unknown_names(desk: Desk) -> None:

@@ -15,10 +15,10 @@ def test_a_deleted_reader_leaves_all_that_training_draws_on(tmp_path: Path) -> N
     events += [Pageview(reader, str(n), NOON_MS + n) for n in range(3) for reader in ("the-leaver", "the-stayer")]
     learner.take_in([*events, Forget("the-leaver"), Pageview("the-stayer", "3", NOON_MS + 3)])
 
-    experience, stayer = learner.experience, stable_key("the-stayer")
-    assert experience.reads.before(100, 100)["reader"].tolist() == [stayer] * 4
-    assert experience.examples.records["reader"][experience.examples.oldest_first()].tolist() == [stayer] * 3
-    saved = pickle.dumps(experience)
+    state, stayer = learner.state, stable_key("the-stayer")
+    assert state.reads.before(100, 100)["reader"].tolist() == [stayer] * 4
+    assert state.examples.records["reader"][state.examples.oldest_first()].tolist() == [stayer] * 3
+    saved = pickle.dumps(state)
     for reader, is_kept in (("the-leaver", False), ("the-stayer", True)):
         assert (reader.encode() in saved) == is_kept
         assert (stable_key(reader).to_bytes(8, "little") in saved) == is_kept

@@ -16,7 +16,7 @@ from serving.models.local_scorer import LocalScorer
 from serving.models.versions import ModelFolder
 from serving.text.settings import TextSettings
 from serving.vectors import on_demand_index
-from serving.vectors.embedder import Embedder, Library
+from serving.vectors.embedder import Embedder, TextStore
 from serving.vectors.index import SEQUENCE
 from serving.vectors.memory_index import MemoryIndex
 from serving.vectors.on_demand_index import OnDemandIndex
@@ -105,12 +105,12 @@ def test_old_versions_go_but_a_pinned_one_stays(story):
 
 
 def test_a_learner_resumes_from_its_pickled_experience(story):
-    experience = pickle.loads(pickle.dumps(story.learner.experience))
-    resumed = Learner(SETTINGS, "fused", story.models, lambda *_: None, experience=experience)
+    state = pickle.loads(pickle.dumps(story.learner.state))
+    resumed = Learner(SETTINGS, "fused", story.models, lambda *_: None, state=state)
     resumed.take_in(EVENTS[story.position : story.position + 500])
     assert resumed.recommender.switch.version == story.models.versions()[-1]
     assert resumed.pageviews == sum(isinstance(event, Pageview) for event in EVENTS[: story.position + 500])
-    assert resumed.experience.examples.total > story.learner.experience.examples.total
+    assert resumed.state.examples.total > story.learner.state.examples.total
 
 
 def test_a_learner_without_its_state_neither_retrains_on_old_events_nor_scores_them(story):
@@ -136,13 +136,18 @@ def test_an_interrupted_run_stops_the_network_that_trains_beside_it():
 
 def test_a_learner_embeds_an_old_article_only_when_it_needs_it(story, monkeypatch):
     monkeypatch.setattr(on_demand_index, "NEWEST_EMBEDDED", 5)
-    manifest, scorer, library, whole = story.models.newest(), LocalScorer(story.models.path), Library(), MemoryIndex()
-    lazy = OnDemandIndex(scorer, manifest.text, library)
-    for embedder in (lazy.embedder, Embedder(whole, scorer, manifest.text, library)):
+    manifest, scorer, text_store, whole = (
+        story.models.newest(),
+        LocalScorer(story.models.path),
+        TextStore(),
+        MemoryIndex(),
+    )
+    lazy = OnDemandIndex(scorer, manifest.text, text_store)
+    for embedder in (lazy.embedder, Embedder(whole, scorer, manifest.text, text_store)):
         embedder.note(EVENTS)
         embedder.add_version(manifest)
         embedder.finish()
-    oldest, *_ = keys = list(library)
+    oldest, *_ = keys = list(text_store)
 
     def searchable():
         return set(lazy.search(manifest.version, SEQUENCE, np.ones((1, 32), np.float32), 0, 0, 100)[0])
@@ -157,7 +162,7 @@ def test_a_version_may_go_live_on_the_newest_articles_only_until_one_has_them_al
     monkeypatch.setattr(serving.embedder, "_TEXTS_PER_ROUND", 4)
     monkeypatch.setattr(serving.embedder, "_ENOUGH_TO_BEGIN", 8)
     first, second, third = map(story.models.manifest, story.models.versions()[-3:])
-    embedder = Embedder(MemoryIndex(), LocalScorer(story.models.path), first.text, Library())
+    embedder = Embedder(MemoryIndex(), LocalScorer(story.models.path), first.text, TextStore())
     embedder.note(EVENTS)
 
     def rounds_until_fit(manifest, live):
@@ -177,13 +182,13 @@ def test_a_version_is_embedded_from_the_text_that_it_was_trained_on(story):
     manifest, scorer = story.models.newest(), LocalScorer(story.models.path)
 
     def vectors(settings):
-        index, library = MemoryIndex(), Library()
-        embedder = Embedder(index, scorer, settings, library, archive=lambda: [EVENTS[:30]])
+        index, text_store = MemoryIndex(), TextStore()
+        embedder = Embedder(index, scorer, settings, text_store, archive=lambda: [EVENTS[:30]])
         embedder.note(EVENTS[:30])
         embedder.add_version(manifest)
         embedder.note(EVENTS[30:60])
         embedder.finish()
-        return index.fetch(manifest.version, list(library)).vectors
+        return index.fetch(manifest.version, list(text_store)).vectors
 
     np.testing.assert_array_equal(vectors(TextSettings(field="title")), vectors(manifest.text))
 

@@ -78,8 +78,8 @@ class Examples:
         chunk["context"], chunk["candidates"] = candidates.context, candidates.articles
         chunk["history"] = candidates.histories(settings.history, settings.min_depth)
         served = rank("fused", candidates, model, LIST_LENGTH).positions.tolist()
-        followed = best(follow_scores(candidates), candidates.lists.asks["count"], LIST_LENGTH)[0].tolist()
-        numbers, first_reads = candidates.lists.asks["number"].tolist(), candidates.first_read.tolist()
+        followed = best(follow_scores(candidates), candidates.requests.records["count"], LIST_LENGTH)[0].tolist()
+        numbers, first_reads = candidates.requests.records["number"].tolist(), candidates.first_read.tolist()
         for i in np.flatnonzero(sampled).tolist():
             guess = _Guess(chunk[i : i + 1].copy(), served[i], followed[i])  # a view would keep the whole chunk alive
             view = candidates.pageviews[i]

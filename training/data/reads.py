@@ -10,7 +10,7 @@ from ranking.arrays import Bools, Longs, Records, Rows
 from ranking.candidates import Candidates
 from ranking.state.histories import UNKNOWN_DEPTH
 
-READ = np.dtype([("reader", "i8"), ("number", "i8"), ("article", "i4"), ("scope", "i4"), ("depth", "f4")])
+TRAINING_READ = np.dtype([("reader", "i8"), ("number", "i8"), ("article", "i4"), ("scope", "i4"), ("depth", "f4")])
 _NEGATIVES = 15
 _RIVALS_WITHIN = 200  # reads on the same portal
 _BATCH_SPAN = 4096  # a batch from one stretch of time holds few distinct articles
@@ -19,12 +19,12 @@ _TEXTS_IN_STEPS_OF = 32  # TensorFlow compiles anew for each size
 
 class ReadWindow:
     def __init__(self) -> None:
-        self._chunks = [np.zeros(0, READ)]
+        self._chunks = [np.zeros(0, TRAINING_READ)]
 
     def add(self, candidates: Candidates, sampled: Bools, most: int) -> None:
-        chunk = np.empty(len(candidates.places), READ)
+        chunk = np.empty(len(candidates.places), TRAINING_READ)
         chunk["reader"] = [stable_key(view.user_id) for view in candidates.pageviews]
-        chunk["number"], chunk["scope"] = candidates.lists.asks["number"], candidates.lists.asks["scope"]
+        chunk["number"], chunk["scope"] = candidates.requests.records["number"], candidates.requests.records["scope"]
         chunk["article"] = [row for row, _ in candidates.places]
         chunk["depth"] = [UNKNOWN_DEPTH if v.fraction_read is None else v.fraction_read for v in candidates.pageviews]
         self._chunks.append(chunk[candidates.first_read & sampled])
@@ -48,7 +48,7 @@ class Draw(NamedTuple):
 
 
 class Reads:
-    """Each reader's articles in order, from READ records whose articles are numbered from 1 to `article_count`."""
+    """Each reader's articles in order, from TRAINING_READ records with articles from 1 to `article_count`."""
 
     def __init__(self, reads: Records, article_count: int, length: int, min_reads: int) -> None:
         readers, articles, scopes = reads["reader"], reads["article"], reads["scope"]

@@ -12,7 +12,7 @@ from ranking.state.histories import UNKNOWN_DEPTH
 from serving.text.settings import TextSettings
 from serving.text.texts import sentence_encoder, text_of
 from training.data.corpus import Corpus
-from training.data.reads import READ
+from training.data.reads import TRAINING_READ
 
 MIN_PAGEVIEWS = 10
 
@@ -24,10 +24,12 @@ class Dataset:
         records: dict[str, Article] = {}
         numbers: dict[str, int] = {}
         self._scopes: dict[tuple[str | None, str | None], int] = {}
-        parts = [np.zeros(0, READ)]
+        parts = [np.zeros(0, TRAINING_READ)]
         for chunk in chunks:
             records |= {event.article_id: event for event in chunk if isinstance(event, Article)}
-            parts.append(np.array([self._read(event, numbers) for event in chunk if isinstance(event, Pageview)], READ))
+            parts.append(
+                np.array([self._read(event, numbers) for event in chunk if isinstance(event, Pageview)], TRAINING_READ)
+            )
         self._articles = [article for article in records.values() if text_key(article)]
         self.article_count = len(self._articles)
         final = {article.article_id: number for number, article in enumerate(self._articles, 1)}

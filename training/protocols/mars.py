@@ -23,7 +23,7 @@ _MOST_TESTED = 5000
 _MOST_VALIDATED = 200
 _TRAINING, _VALIDATION, _TEST = range(3)
 
-Scorer = Callable[[Rows], Floats | Doubles]  # a history to a score for every article number
+ScoreArticles = Callable[[Rows], Floats | Doubles]  # a history to a score for every article number
 
 
 class _Reader(NamedTuple):
@@ -46,7 +46,7 @@ def evaluate_mars(dataset: Dataset, settings: TrainingSettings, epochs: Epochs) 
     random = np.random.default_rng(settings.seed)
     training, readers = _split(dataset.reads(_MIN_DEPTH), random)
     reads = Reads(training, dataset.article_count, _HISTORY, 2)
-    scorers: dict[str, Scorer] = {}
+    scorers: dict[str, ScoreArticles] = {}
     fields = [field for field in ("title", "teaser", "body") if dataset.has(field)]
     variants = [(field, False) for field in fields] + [("teaser" if "teaser" in fields else fields[0], True)]
     for field, evenly in variants:
@@ -82,14 +82,14 @@ def _train(
     readers: list[_Reader],
     settings: TrainingSettings,
     epochs: Epochs,
-) -> Scorer:
+) -> ScoreArticles:
     keras.utils.set_random_seed(settings.seed)
     with distribution().scope():
         mars = Mars(settings.mars, evenly)
         fitter = Fitter(name, mars.trainable_weights, mars.loss, optimiser())
     rows = mars.learn_words(words, np.random.default_rng(settings.seed))
 
-    def scorer() -> Scorer:
+    def scorer() -> ScoreArticles:
         parts = [mars(words[start : start + 1024]) for start in range(0, len(words), 1024)]
         memories, candidates = (np.concatenate(vectors) for vectors in zip(*parts, strict=True))
 
@@ -109,7 +109,7 @@ def _train(
     return scorer()
 
 
-def _mean_measures(score: Scorer, readers: list[_Reader], part: int) -> Doubles:
+def _mean_measures(score: ScoreArticles, readers: list[_Reader], part: int) -> Doubles:
     def each() -> Iterator[list[float]]:
         for reader in readers:
             ranked = np.argsort(-score(reader.training[-_HISTORY:]), kind="stable")

@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 
 from messages.problems import PROBLEM_KINDS, Problem
 from nextread.web.dashboard.stats import Stats
-from ranking.evaluation.experiment_report import TrialReport
+from ranking.evaluation.experiment_report import ExperimentReport
 from ranking.evaluation.timeline import Quality
 from streams.monitor.figures import Figures
 from streams.monitor.traffic import LATENCY_BOUNDS_MS, TrafficFigures
@@ -90,7 +90,7 @@ def _latency(traffic: TrafficFigures) -> Metric:
     )
 
 
-def _experiment(report: TrialReport) -> Iterator[Metric]:
+def _experiment(report: ExperimentReport) -> Iterator[Metric]:
     yield _gauge("experiment_uneven", "1 if the groups' sizes are too far from their shares.", report.overall.uneven)
     for name in ("readers", "impressions", "clicks"):
         counter = CounterMetricFamily(f"nextread_experiment_{name}", f"The {name} of each group.", labels=["group"])

@@ -57,12 +57,12 @@ async def get_trending(request: web.Request) -> web.Response:
 async def get_similar(request: web.Request) -> web.Response:
     """The nearest articles in meaning. There are none before the first model, or for an article without text."""
     backend, article_id, asked = request.app[BACKEND], id_in_path(request), parameters_of(request, Filters)
-    if not backend.neighbours:
+    if not backend.similar:
         raise unavailable("this web role was started without --milvus")
     version = backend.workers.model_version
     for most in (most for most in _NEIGHBOURS_SEARCHED if most > asked.limit):
         likeness = Likeness(stable_key(article_id), asked.publisher_id, asked.portal_id, most)
-        if (keys := await backend.neighbours.of(version, likeness)) is None:
+        if (keys := await backend.similar.of(version, likeness)) is None:
             raise unavailable("Milvus does not answer")
         answer = await backend.workers.ask(asked.query(purpose="similar", article_id=article_id, neighbours=keys))
         if len(keys) < most or len(msgspec.json.decode(answer.body)["items"]) == asked.limit:

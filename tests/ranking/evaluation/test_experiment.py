@@ -4,7 +4,7 @@ import pytest
 from messages.events import Pageview
 from messages.experiments import FIRST_TIME, ExperimentSettings, Group, Impression
 from ranking.evaluation import experiment as trial_module
-from ranking.evaluation.experiment import Trial
+from ranking.evaluation.experiment import Experiment
 
 MINUTE = 60_000
 AB = ExperimentSettings("ab", (Group("ours", "fused"), Group("theirs", "existing")), "popular")
@@ -29,7 +29,7 @@ def values(result):
 
 @pytest.mark.parametrize("copies", [1, 2])
 def test_a_timeline_worked_out_by_hand_even_if_every_event_comes_twice(copies):
-    trial = Trial(AB)
+    trial = Experiment(AB)
     for _ in range(copies):
         show(trial, "u", "1")
         show(trial, "u", "2", portal="south")
@@ -57,7 +57,7 @@ def test_a_timeline_worked_out_by_hand_even_if_every_event_comes_twice(copies):
 
 
 def test_a_click_waits_for_its_impression_and_belongs_to_the_reader_who_saw_the_list():
-    trial = Trial(AB)
+    trial = Experiment(AB)
     read(trial, "u", "a", 1, "1")
     read(trial, "friend with the link", "a", 1, "1")
     assert trial.report().clicks_without_impression == 2
@@ -66,7 +66,7 @@ def test_a_click_waits_for_its_impression_and_belongs_to_the_reader_who_saw_the_
 
 
 def test_an_impression_without_a_group_gets_that_of_its_list_or_its_reader():
-    trial = Trial(AB)
+    trial = Experiment(AB)
     trial.note_first_time_list("u", "1")
     show(trial, "u", "1", None)
     show(trial, "u", "2", None)
@@ -79,7 +79,7 @@ def test_an_impression_without_a_group_gets_that_of_its_list_or_its_reader():
 
 def test_only_the_latest_readers_lists_are_remembered(monkeypatch):
     monkeypatch.setattr(trial_module, "_MOST_LISTS", 10)
-    trial = Trial(ExperimentSettings())
+    trial = Experiment(ExperimentSettings())
     for number in range(100):
         show(trial, f"u{number}", "list")
     read(trial, "u99", "a", 1, "list")
@@ -88,7 +88,7 @@ def test_only_the_latest_readers_lists_are_remembered(monkeypatch):
 
 
 def test_groups_are_uneven_when_one_loses_a_third_of_its_impressions():
-    whole, leaky = Trial(AB), Trial(AB)
+    whole, leaky = Experiment(AB), Experiment(AB)
     for number in range(2000):
         show(whole, f"u{number}", "list", None)
         if AB.group_of(f"u{number}").name == "ours" or number % 3:
@@ -98,7 +98,7 @@ def test_groups_are_uneven_when_one_loses_a_third_of_its_impressions():
 
 
 def test_a_real_difference_is_found():
-    trial, random = Trial(AB), np.random.default_rng(0)
+    trial, random = Experiment(AB), np.random.default_rng(0)
     for number in range(4000):
         user = f"u{number}"
         show(trial, user, "list", None)

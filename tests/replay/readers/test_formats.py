@@ -51,12 +51,12 @@ def save(path, contents):
 def read(pageviews=(), articles=(), **options):
     with open_log(pageviews, articles, InputSettings(**options)) as log:
         for counts in (log.counts.pageviews, log.counts.articles):
-            assert counts.rows == counts.accepted + sum(tally.count for tally in counts.skipped.values())
+            assert counts.rows == counts.accepted + sum(found.count for found in counts.skipped.values())
         return [event for chunk in log.events() for event in chunk], log.counts
 
 
-def tallies(by_reason):
-    return {reason: tally.count for reason, tally in by_reason.items()}
+def by_reason(by_reason):
+    return {reason: found.count for reason, found in by_reason.items()}
 
 
 VARIANTS = {
@@ -112,7 +112,7 @@ def test_an_id_column_with_gaps(tmp_path, column, expected):
     file = save(tmp_path / "p.parquet", {"user_id": [1, 1, 1], "article_id": column, "timestamp": [MS] * 3})
     events, counts = read([file])
     assert [event.article_id for event in events] == expected
-    assert tallies(counts.pageviews.skipped) == {NO_ARTICLE: 1}
+    assert by_reason(counts.pageviews.skipped) == {NO_ARTICLE: 1}
 
 
 def test_integer_ids_that_pandas_wrote_as_floats(tmp_path):
@@ -131,7 +131,7 @@ def test_each_bad_row_is_counted_and_costs_no_other(tmp_path):
     bad = f"u,a,never,\n,a,{MS},\nu,a,2999-01-01,\nu,a\n{'x' * 300},a,{MS},\nu,,{MS},\nu,b,{MS + 5000},much\n"
     events, counts = read([save(tmp_path / "p.csv", CLEAN + bad)])
     assert events == [*EXPECTED, Pageview("u", "b", MS + 5000)]
-    assert tallies(counts.pageviews.skipped) == {
+    assert by_reason(counts.pageviews.skipped) == {
         "timestamp is not a time in ISO 8601 or an epoch number": 1,
         "user_id is missing": 1,
         "timestamp is more than five minutes in the future": 1,
@@ -139,7 +139,7 @@ def test_each_bad_row_is_counted_and_costs_no_other(tmp_path):
         "user_id is longer than 256 characters": 1,
         NO_ARTICLE: 1,
     }
-    assert tallies(counts.pageviews.ignored_values) == {"fraction_read is not a number": 1}
+    assert by_reason(counts.pageviews.ignored_values) == {"fraction_read is not a number": 1}
     assert counts.pageviews.skipped[NO_ARTICLE].examples == [
         f"p.csv: user_id=u, article_id=, timestamp={MS}, fraction_read="
     ]
@@ -248,7 +248,7 @@ def test_the_german_export_needs_no_mapping(tmp_path):
         Pageview("u", "a", MS, "1", "2", 0.75, 20),
         Pageview("v", "a", MS, "1", "2", 1, 5),
     ]
-    assert tallies(counts.pageviews.skipped) == {NO_ARTICLE: 1, REPEATED_ROW: 1}
+    assert by_reason(counts.pageviews.skipped) == {NO_ARTICLE: 1, REPEATED_ROW: 1}
     assert counts.pageviews.unused_columns == ["page_view_id"]
 
 

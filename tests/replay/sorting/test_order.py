@@ -75,7 +75,7 @@ def test_an_edit_arrives_when_it_was_made(tmp_path):
         "edited",
         "v",
     ]
-    assert sum(tally.count for tally in log.counts.articles.skipped.values()) == 2
+    assert sum(found.count for found in log.counts.articles.skipped.values()) == 2
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -8,16 +8,16 @@ from messages.events import Pageview
 from messages.experiments import ExperimentSettings, Impression
 from messages.recommendations import Item, encode, recommendation
 from replay.newsroom import generate
-from streams.monitor.evaluation import Tally
+from streams.monitor.evaluation import OnlineEvaluation
 
 
 def sent(view, articles, strategy="fused"):
     return encode(recommendation(view, strategy, 1, [Item(name) for name in articles])), 0
 
 
-def take(tally, views, offset=0, final_before=1):
-    tally.add_pageviews(views, [offset] * len(views), [0] * len(views))
-    return tally.claim(final_before)
+def take(evaluation, views, offset=0, final_before=1):
+    evaluation.add_pageviews(views, [offset] * len(views), [0] * len(views))
+    return evaluation.claim(final_before)
 
 
 def test_the_scores_are_those_of_a_slow_count_over_the_whole_log():
@@ -33,12 +33,12 @@ def test_the_scores_are_those_of_a_slow_count_over_the_whole_log():
             ranks.append(top.index(view.article_id) + 1 if view.article_id in top else float("inf"))
         earlier.append(view)
 
-    tally = Tally("fused", ExperimentSettings())
+    evaluation = OnlineEvaluation("fused", ExperimentSettings())
     for start in range(0, len(views), 500):
         batch = views[start : start + 500]
-        tally.add_lists(sent(view, lists[view]) for view in batch if view in lists)
-        take(tally, batch + batch[-20:])  # the intake sends some again after a crash
-    scores = tally.timeline.overall()
+        evaluation.add_lists(sent(view, lists[view]) for view in batch if view in lists)
+        take(evaluation, batch + batch[-20:])  # the intake sends some again after a crash
+    scores = evaluation.timeline.overall()
     assert scores.questions == len(ranks) > 500
     assert scores.recall["served"] == pytest.approx(sum(rank <= 10 for rank in ranks) / len(ranks), abs=1e-4)
     assert scores.mrr["served"] == pytest.approx(sum(1 / rank for rank in ranks) / len(ranks), abs=1e-4)
@@ -46,27 +46,34 @@ def test_the_scores_are_those_of_a_slow_count_over_the_whole_log():
 
 
 def test_a_pageview_waits_for_its_list_until_the_workers_have_passed_it():
-    tally, first, second = Tally("fused", ExperimentSettings()), Pageview("u", "a", 1), Pageview("u", "b", 2)
-    assert not take(tally, [first, second], offset=5, final_before=5)
-    tally.add_lists([sent(first, "cb", "follow")])
-    assert not tally.claim(5)
-    assert tally.claim(6)
-    assert (tally.timeline.overall().mrr["served"], tally.missing_lists) == (0.5, 1)
-    assert (tally.sampled_lists, tally.sampled_fallbacks) == (1, 1)
+    evaluation, first, second = (
+        OnlineEvaluation("fused", ExperimentSettings()),
+        Pageview("u", "a", 1),
+        Pageview("u", "b", 2),
+    )
+    assert not take(evaluation, [first, second], offset=5, final_before=5)
+    evaluation.add_lists([sent(first, "cb", "follow")])
+    assert not evaluation.claim(5)
+    assert evaluation.claim(6)
+    assert (evaluation.timeline.overall().mrr["served"], evaluation.missing_lists) == (0.5, 1)
+    assert (evaluation.sampled_lists, evaluation.sampled_fallbacks) == (1, 1)
 
 
 def test_the_sites_own_lists_are_not_scored():
-    tally, first = Tally("fused", ExperimentSettings()), Pageview("u", "a", 1)
-    tally.add_lists([sent(first, "", "existing")])
-    take(tally, [first, Pageview("u", "b", 2)])
-    assert tally.timeline.overall().questions == 0
+    evaluation, first = OnlineEvaluation("fused", ExperimentSettings()), Pageview("u", "a", 1)
+    evaluation.add_lists([sent(first, "", "existing")])
+    take(evaluation, [first, Pageview("u", "b", 2)])
+    assert evaluation.timeline.overall().questions == 0
 
 
 def test_nothing_names_a_forgotten_reader():
-    tally, view = Tally("fused", ExperimentSettings()), Pageview("reader-to-forget", "a", 1, recommendation_id="r")
-    tally.add_lists([sent(view, "b")])
-    tally.trial.show(Impression("r", view.user_id, 1))
-    take(tally, [view])
-    assert b"reader-to-forget" in pickle.dumps(tally)
-    tally.forget(view.user_id)
-    assert b"reader-to-forget" not in pickle.dumps(tally)
+    evaluation, view = (
+        OnlineEvaluation("fused", ExperimentSettings()),
+        Pageview("reader-to-forget", "a", 1, recommendation_id="r"),
+    )
+    evaluation.add_lists([sent(view, "b")])
+    evaluation.experiment.show(Impression("r", view.user_id, 1))
+    take(evaluation, [view])
+    assert b"reader-to-forget" in pickle.dumps(evaluation)
+    evaluation.forget(view.user_id)
+    assert b"reader-to-forget" not in pickle.dumps(evaluation)
