@@ -14,18 +14,19 @@ from msgspec.structs import replace
 
 from messages.events import Pageview
 from messages.parsing.columns import InputSettings
-from ranking.candidates import FEATURES, LIST_LENGTH
+from ranking.candidates import LIST_LENGTH
 from ranking.evaluation.questions import OpenQuestions
 from ranking.features.freshness import Freshness
 from ranking.features.popularity import Popularity
 from ranking.features.skips import Skips
 from ranking.features.taste import Taste
+from ranking.features.text import TEXT_FEATURES
+from ranking.registry import BUILT_IN
 from ranking.sources import links
-from ranking.strategies import TEXT_FEATURES
 from replay.backtest import evenly_chunked
 from replay.log import open_log, parse_time
 from serving.models.versions import ModelFolder
-from training.data.examples import INPUT_STEPS
+from training.data.examples import input_steps
 from training.learner import Learner
 from training.networks.combined import Networks
 from training.networks.fitting import use_threads
@@ -44,7 +45,7 @@ _WITHOUT = {
     "all taste but MARS": (*_ENCODER, *Taste.features),
     "all taste but the prediction": ("mars", "like_", *Taste.features),
     "categories": Taste.features,
-    "transitions and co-reading": links.FEATURES,
+    "transitions and co-reading": links.Links.features,
     "popularity": ("portal_reads", *Popularity.features),
     "freshness and skips": (*Freshness.features, *Skips.features),
 }
@@ -69,14 +70,14 @@ def ranks_without(names: tuple[str, ...], learning: np.ndarray, test: np.ndarray
     networks, random = Networks(TrainingSettings(ranker=settings), 0), np.random.default_rng(0)
 
     def inputs(records: np.ndarray) -> np.ndarray:
-        return np.asarray(records["inputs"].transpose(0, 2, 1) / INPUT_STEPS)
+        return np.asarray(records["inputs"].transpose(0, 2, 1) / input_steps(networks.inputs))
 
     def draw() -> list[np.ndarray]:
         picked = random.integers(len(learning), size=settings.batch)
         return [learning[name][picked] for name in ("inputs", "context", "candidates", "label")]
 
     sample = learning[:: max(len(learning) // 2000, 1)]
-    networks.ranker.standardise(inputs(sample)[sample["candidates"] > 0][:, : len(FEATURES)], sample["context"])
+    networks.ranker.standardise(inputs(sample)[sample["candidates"] > 0][:, : len(BUILT_IN)], sample["context"])
     steps = _EPOCHS * len(learning) // settings.batch
     networks.fitters["ranker"].fit(draw, steps, settings.learning_rate, lambda *_: None)
     parts = np.array_split(test, len(test) // 1000 + 1)
@@ -102,7 +103,7 @@ def main(folder: Path, from_ms: int) -> None:
     print(f"{len(asked):,} questions, {sum(asked.values()):,} on articles with fewer than {_FEW_CLICKS} clicks\n")
     print("| without | Recall@10 | MRR@10 | few clicks: Recall@10 | MRR@10 |\n|---|---|---|---|---|")
     for row, names in _WITHOUT.items():
-        ranks = ranks_without(names, learning, test)
+        ranks = ranks_without(tuple(names), learning, test)
         hits = ranks <= LIST_LENGTH
         groups = (slice(None), len(asked)), (is_cold, sum(asked.values()))
         figures = [gain[members].sum() / count for members, count in groups for gain in (hits, hits / ranks)]

@@ -14,8 +14,9 @@ from benchmarks.workload import Workload, as_file_options
 from messages.errors import UserError
 from messages.events import stable_key
 from nextread.settings import load_settings
+from ranking.registry import BUILT_IN
 from replay.newsroom import generate
-from serving.models.versions import INPUTS, ModelFolder
+from serving.models.versions import ModelFolder, ModelInputs
 from serving.text.texts import sentence_encoder, text_of
 from tests.running import nextread
 
@@ -42,7 +43,7 @@ class Bench:
     def models(self) -> ModelFolder:
         """Trained on the warm-up, and again only if that, the features or the settings change."""
         training, warm_up = load_settings().training, self.workload.warm_up
-        identity = stable_key(f"{warm_up[-1]} {len(warm_up)} {self.sizes.effort} {training} {INPUTS}")
+        identity = stable_key(f"{warm_up[-1]} {len(warm_up)} {self.sizes.effort} {training} {ModelInputs.of(BUILT_IN)}")
         folder = self.work_dir / f"models-{identity:x}"
         if not folder.exists():
             log.info("Training a model into %s", folder)

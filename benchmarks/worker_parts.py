@@ -13,6 +13,7 @@ from serving.models.switch import Services
 from serving.recommender import Recommender
 from serving.vectors.embedder import Embedder, TextStore
 from serving.vectors.memory_index import MemoryIndex
+from serving.waiting import NeverWait
 from streams.kafka.clients import KafkaSettings
 from streams.kafka.journal import JournalReader
 from streams.worker.faust_app import make_app
@@ -30,7 +31,7 @@ def recommender_for(bench: Bench, events: list[Input]) -> Recommender:
     embedder.note(events)
     embedder.add_version(manifest)
     embedder.finish()
-    return Recommender(Engine(), Services(models, scorer, index), "fused", patient=False)
+    return Recommender(Engine(), Services(models, scorer, index, NeverWait()), "fused")
 
 
 def go_live(recommender: Recommender, version: int) -> None:

@@ -20,6 +20,8 @@ ProblemKind = Literal[
     "embedding_failed",
     "encoder_unavailable",
     "training_failed",
+    "feature_failed",
+    "feature_missing",
     "snapshot_failed",
 ]
 PROBLEM_KINDS: tuple[ProblemKind, ...] = get_args(ProblemKind)

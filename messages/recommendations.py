@@ -1,6 +1,6 @@
 """The message of the `recommendations` topic."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 import xxhash
@@ -15,8 +15,8 @@ _ID = slice(len('{"recommendation_id":"'), len('{"recommendation_id":"') + 32)
 class Item(msgspec.Struct, omit_defaults=True, gc=False):
     article_id: str
     score: float | None = None
-    reason: str | None = None
-    because: str | None = None
+    reason: Annotated[str, msgspec.Meta(extra_json_schema={"enum": list(REASONS)})] | None = None
+    because: Annotated[str | None, msgspec.Meta(description="The article of the history that it matches.")] = None
     title: str | None = None  # this and the URL are sent only over HTTP
     url: str | None = None
 
@@ -33,6 +33,7 @@ class Recommendation(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 encode = msgspec.json.Encoder().encode
+encode_lines = msgspec.json.Encoder().encode_lines
 
 
 def recommendation_id(view: Pageview) -> str:

@@ -20,7 +20,7 @@ class Plan(msgspec.Struct, frozen=True):
     settings: Settings  # with the addresses of the local servers filled in
     state: str  # a folder
     lists_from_ms: int
-    patient: bool  # wait for vectors and models instead of doing without, as `simulate` does
+    in_lockstep: bool  # wait for vectors and models instead of doing without, as `simulate` does
     has_local_broker: bool
 
 

@@ -35,11 +35,13 @@ def _services(plan: Plan) -> "Services":
     from serving.models.switch import Services
     from serving.models.versions import ModelFolder
     from serving.vectors.milvus_index import MilvusIndex
+    from serving.waiting import Lockstep, NeverWait
 
     service = plan.settings.service
     models = ModelFolder(Path(service.model_dir))
     scorer = GrpcScorer(service.tf_serving) if service.tf_serving else LocalScorer(models.path)
-    return Services(models, scorer, MilvusIndex(service.milvus, plan.settings.kafka.group))
+    index = MilvusIndex(service.milvus, plan.settings.kafka.group)
+    return Services(models, scorer, index, Lockstep() if plan.in_lockstep else NeverWait())
 
 
 def _intake(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
@@ -49,13 +51,15 @@ def _intake(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
 
 
 def _worker(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
+    from ranking.features.custom import load_custom
     from serving.composer import Policy
     from streams.worker.role import Worker, WorkerOptions
 
     async def run() -> None:
         settings, host = plan.settings, plan.settings.http.worker_host
         policy = Policy(settings.lists, settings.experiment)
-        options = WorkerOptions(settings.service.strategy, plan.lists_from_ms, plan.patient, host, policy)
+        custom = load_custom(settings.training.features)
+        options = WorkerOptions(settings.service.strategy, plan.lists_from_ms, host, policy, custom)
         worker = Worker(settings.kafka, _services(plan), options, folder)
         gc.freeze()  # a full collection over TensorFlow's objects takes a fifth of a second
         await worker.run(name, stop)
@@ -66,13 +70,18 @@ def _worker(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
 def _embedder(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
     from streams.embedder import EmbedderRole
 
-    EmbedderRole(plan.settings.kafka, _services(plan), plan.settings.training.text, plan.patient).run(stop)
+    EmbedderRole(plan.settings.kafka, _services(plan), plan.settings.training.text, not plan.in_lockstep).run(stop)
 
 
 def _trainer(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
-    from streams.trainer import Trainer
+    from serving.models.versions import ModelFolder
+    from streams.trainer import Trainer, TrainerOptions
 
-    Trainer(plan, folder, stop).run()
+    settings, is_live = plan.settings, not plan.in_lockstep  # in lockstep the whole service waits for it
+    options = TrainerOptions(settings.service.strategy, spare_cores=int(is_live), survives_failures=is_live)
+    Trainer(
+        settings.kafka, settings.training, ModelFolder(Path(settings.service.model_dir)), options, folder, stop
+    ).run()
 
 
 def _monitor(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
@@ -103,7 +112,7 @@ def run_role(role: str, process_name: str, stop: Flag) -> None:
     from streams.kafka.lease import lease
 
     plan = msgspec.json.decode(os.environ[PLAN_VARIABLE], type=Plan)
-    if role in BACKGROUND and not plan.patient:
+    if role in BACKGROUND:
         os.nice(_BACKGROUND_NICENESS)  # before any thread starts, as each has its own
     folder = Path(plan.state, process_name)
     folder.mkdir(parents=True, exist_ok=True)

@@ -5,19 +5,18 @@ import os
 from pathlib import Path
 
 _REPEATED_EVERY_S = 30
+_TENSORFLOW = {
+    "TF_CPP_MIN_LOG_LEVEL": "3",
+    "KERAS_BACKEND": "tensorflow",
+    "TF_FORCE_GPU_ALLOW_GROWTH": "true",  # several of our processes may share one card
+}
 
 
 def prepare_process(
     level: int = logging.INFO, log_format: str = "%(message)s", handler: logging.Handler | None = None
 ) -> None:
-    for variable, value in {
-        "TF_CPP_MIN_LOG_LEVEL": "3",
-        "GRPC_VERBOSITY": "ERROR",
-        "KERAS_BACKEND": "tensorflow",
-        "TF_FORCE_GPU_ALLOW_GROWTH": "true",  # several of our processes may share one card
-        "OPENBLAS_NUM_THREADS": "1",  # its idle threads spin, and our matrices are small
-    }.items():
-        os.environ.setdefault(variable, value)
+    _set_defaults(GRPC_VERBOSITY="ERROR", OPENBLAS_NUM_THREADS="1")  # its idle threads spin, and our matrices are small
+    _set_defaults(**_TENSORFLOW)
     logging.basicConfig(level=logging.WARNING, format=log_format, handlers=[handler or logging.StreamHandler()])
     for package in ("nextread", "replay", "serving", "streams", "training"):
         logging.getLogger(package).setLevel(level)
@@ -43,6 +42,7 @@ class WithoutRepeats(logging.Filter):
 
 def import_tensorflow() -> None:
     """Its C++ side announces itself on standard error before any setting of its log level applies."""
+    _set_defaults(**_TENSORFLOW)
     original = os.dup(2)
     with Path(os.devnull).open("w") as nowhere:
         os.dup2(nowhere.fileno(), 2)
@@ -51,3 +51,8 @@ def import_tensorflow() -> None:
     finally:
         os.dup2(original, 2)
         os.close(original)
+
+
+def _set_defaults(**variables: str) -> None:
+    for variable, value in variables.items():
+        os.environ.setdefault(variable, value)

@@ -44,7 +44,7 @@ class Launch:
     kafka_port: int | None = None
     milvus_port: int | None = None
     lists_from_ms: int | Literal["now"] = 0  # "now" is the first time that this was asked for
-    patient: bool = False
+    in_lockstep: bool = False
 
 
 class Service:
@@ -93,7 +93,7 @@ class Service:
 
 @contextmanager
 def running_service(data_dir: Path, settings: Settings, launch: Launch) -> Iterator[Service]:
-    with DataFolder(data_dir) as folder, Supervisor(folder.logs, forgiving=not launch.patient) as supervisor:
+    with DataFolder(data_dir) as folder, Supervisor(folder.logs, forgiving=not launch.in_lockstep) as supervisor:
         if disk_problem(folder.path):
             raise UserError(f"The disk of {folder.path} is full: make room, and start again")
         plan = _plan(folder, _with_servers(folder, supervisor, settings, launch), launch, not settings.kafka.servers)
@@ -119,7 +119,7 @@ def _plan(folder: DataFolder, settings: Settings, launch: Launch, has_local_brok
         )
     if (lists_from_ms := launch.lists_from_ms) == "now":
         lists_from_ms = Accepted(settings.kafka).first_value("lists from", time.time_ns() // 1_000_000)
-    return Plan(settings, str(_state_folder(folder, settings)), lists_from_ms, launch.patient, has_local_broker)
+    return Plan(settings, str(_state_folder(folder, settings)), lists_from_ms, launch.in_lockstep, has_local_broker)
 
 
 def _with_servers(folder: DataFolder, supervisor: Supervisor, settings: Settings, launch: Launch) -> Settings:
@@ -151,6 +151,11 @@ def _state_folder(folder: DataFolder, settings: Settings) -> Path:
     """Local state holds offsets of these two topics. What was kept for others is only a copy of what they hold."""
     topics = settings.kafka.topics
     state = folder.state / f"{Offsets(settings.kafka, topics.journal, topics.histories).identity}-{_STATE_LAYOUT}"
+    # The first release's folder is named for the journal alone. The monitor's counts in it are no mere copy.
+    for counts in folder.state.glob(f"{Offsets(settings.kafka, topics.journal).identity}-2/monitor"):
+        state.mkdir(exist_ok=True)
+        shutil.rmtree(state / "monitor", ignore_errors=True)
+        counts.rename(state / "monitor")
     for other in set(folder.state.iterdir()) - {state}:
         shutil.rmtree(other, ignore_errors=True)
     return state

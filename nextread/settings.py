@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -50,6 +51,16 @@ def load_settings() -> Settings:
             _override(fields, variable, value)
             settings = _checked(fields, variable)
     return settings
+
+
+def with_overrides(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
+    """`overrides` are nested as the file's sections are."""
+
+    def merged(fields: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+        both = (name for name in given if isinstance(given[name], Mapping) and isinstance(fields.get(name), dict))
+        return {**fields, **given, **{name: merged(fields[name], given[name]) for name in both}}
+
+    return _checked(merged(msgspec.to_builtins(settings), overrides), "settings")
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -38,7 +38,9 @@ def scratch_service(
     roles = [role for role in ROLES if is_live or role != "web"]
     with (
         tempfile.TemporaryDirectory(prefix="nextread-") as folder,
-        running_service(Path(folder), own, Launch(roles, lists_from_ms=lists_from_ms, patient=not is_live)) as running,
+        running_service(
+            Path(folder), own, Launch(roles, lists_from_ms=lists_from_ms, in_lockstep=not is_live)
+        ) as running,
     ):
         running.wait_until_ready()
         running.wait_until(lambda board: running.is_ready(board) and board.summary().workers == service.workers)
@@ -125,7 +127,7 @@ class Simulation:
             if not trainer or trainer.pageviews < self._pageviews:
                 return False
             wanted = self._models.wanted()
-            if wanted and not self._service.http:  # patient workers load it before the next pageview
+            if wanted and not self._service.http:  # in lockstep, workers load it before the next pageview
                 return embedder is not None and embedder.announced == wanted.version
             return wanted is None or board.summary().model_version == wanted.version
 

@@ -6,19 +6,23 @@ from typing import NamedTuple
 import numpy as np
 
 from messages.events import Article, Event, Forget, ModelLive, Pageview, Rule, RuleRemoval, Withdrawal
+from messages.problems import Problem
 from ranking.arrays import Longs, Rows, grown
 from ranking.candidates import Candidates, Quotas
 from ranking.features.context import describe_context
+from ranking.features.custom import CustomKind, features_with
 from ranking.live_signals import LiveSignals
 from ranking.requests import NO_REQUEST, REQUEST, Requests, Views
 from ranking.rules.rulebook import Rulebook
-from ranking.sources.neighbours import Neighbours, ScopedArticle
+from ranking.sources.protocol import SourceInputs
 from ranking.state.catalogue import Catalogue
 from ranking.state.clock import QUIET_MS, SESSION_GAP_MS, Clock
 from ranking.state.histories import READ, FindReader, Reader
+from ranking.state.neighbours import Neighbours, ScopedArticle
 from ranking.state.recency import note_reads
 from ranking.state.scopes import Scopes
 from ranking.state.trails import TRAIL_LENGTH, Trails
+from ranking.stored import Stored
 
 
 class Moment(NamedTuple):
@@ -32,22 +36,36 @@ AS_IT_CAME = Moment()
 
 
 class Engine:
-    def __init__(self) -> None:
+    catalogue: Stored[Catalogue]
+    scopes: Stored[Scopes]
+    rulebook: Stored[Rulebook]
+    live: Stored[LiveSignals]
+    past: Stored[LiveSignals]
+    pageview_count: Stored[int]
+    model_version: Stored[int | None]
+    _trails: Stored[Trails]
+
+    def __init__(self, custom: Sequence[CustomKind] = ()) -> None:
+        self.features = features_with(custom)
         self.catalogue = Catalogue()
         self.neighbours = Neighbours()
         self.scopes = Scopes(self.catalogue.names)
         self.rulebook = Rulebook(self.catalogue)
-        self.live = LiveSignals(self.catalogue, self.rulebook, self.neighbours)
+        self.live = LiveSignals(custom)
         # A replay of earlier days into a running service is counted apart, so that it changes no live list.
-        self.past = LiveSignals(self.catalogue, self.rulebook, self.neighbours)
+        self.past = LiveSignals(custom)
         self.pageview_count = 0
-        self.model_version: int | None = None
+        self.model_version = None
         self._trails = Trails()
         self._marks: Longs = np.zeros(1, np.int64)
 
     @property
     def clock(self) -> Clock:
         return self.live.clock
+
+    @property
+    def problems(self) -> list[Problem]:
+        return [feature.problem for feature in self.live.custom.values() if feature.problem]
 
     def split(self, events: Sequence[Event], most: int) -> Iterator[Sequence[Event]]:
         """Batches for `step`, cut before whatever would change the past of a pageview in the same batch.
@@ -130,7 +148,7 @@ class Engine:
         requests.records["now_ms"] = [
             max(view.received_ms, moment.present_ms) if view.received_ms else view.timestamp_ms for view in answered
         ]
-        features = signals.gather_and_describe(views, requests, places, quotas)
+        features = signals.gather_and_describe(self.source_inputs(views, requests, places, quotas))
         return Candidates(answered, places, views.counted[asked], requests, features, describe_context(requests), views)
 
     def _file_articles(self, batch: Sequence[Event]) -> tuple[list[Pageview], list[int]]:
@@ -169,6 +187,11 @@ class Engine:
         in_session = (steps.gap_ms >= 0) & (steps.gap_ms <= SESSION_GAP_MS) & (steps.trail[:, 0] != 0)
         request_index = np.full(len(rows), NO_REQUEST, np.int32)
         return Views(rows, scopes, now_ms, news_time, steps.counted, in_session, steps.trail, request_index)
+
+    def source_inputs(
+        self, views: Views, requests: Requests, places: list[ScopedArticle], quotas: Quotas
+    ) -> SourceInputs:
+        return SourceInputs(views, requests, places, quotas, self.catalogue, self.rulebook, self.neighbours)
 
     def blank_requests(self, readers: Sequence[Reader], places: list[ScopedArticle], quotas: Quotas) -> Requests:
         catalogue, records = self.catalogue, np.zeros(len(readers), REQUEST)

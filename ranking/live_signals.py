@@ -1,47 +1,43 @@
 """All that is counted along one line of time, and the candidates and features that come of it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ranking.arrays import Floats
-from ranking.candidates import FEATURES, Quotas
-from ranking.features import SIGNALS
-from ranking.requests import Requests, Views
-from ranking.rules.rulebook import Rulebook
-from ranking.sources import links
-from ranking.sources.neighbours import Neighbours, ScopedArticle
-from ranking.sources.newest import offer_newest
-from ranking.sources.other_categories import offer_other_categories
-from ranking.sources.popular import Popular
-from ranking.sources.promoted import offer_promoted
-from ranking.state.catalogue import Catalogue
+from ranking.features.custom import CustomFeature, CustomKind
+from ranking.features.declaration import FeatureGroup
+from ranking.registry import BUILT_IN, FEATURE_GROUPS, SOURCES
+from ranking.sources.protocol import Source, SourceInputs
 from ranking.state.clock import Clock
+from ranking.stored import Parts, Stored
 
 
 class LiveSignals:
-    def __init__(self, catalogue: Catalogue, rulebook: Rulebook, neighbours: Neighbours) -> None:
+    clock: Stored[Clock]
+    pageview_count: Stored[int]
+    _sources: Stored[Parts[Source]]
+    _groups: Stored[Parts[FeatureGroup]]
+    custom: Stored[Parts[CustomFeature]]
+
+    def __init__(self, custom: Sequence[CustomKind]) -> None:
         self.clock = Clock()
         self.pageview_count = 0
-        self._catalogue = catalogue
-        self._rulebook = rulebook
-        self._neighbours = neighbours
-        self._popular = Popular()
-        self._links = links.Links()
-        self._signals = [signal() for signal in SIGNALS]
+        self._sources = Parts({name: source() for name, source in SOURCES.items()})
+        self._groups = Parts({name: group() for name, group in FEATURE_GROUPS.items()})
+        self.custom = Parts({kind.name: CustomFeature(kind) for kind in custom})
 
-    def gather_and_describe(
-        self, views: Views, requests: Requests, places: list[ScopedArticle], quotas: Quotas
-    ) -> Floats:
-        features = np.empty((len(FEATURES), *requests.candidates.shape), np.float32)
-        self._popular.offer(views, requests, (quotas.popular_now, quotas.popular_lately), features[0])
-        offer_newest(requests, self._catalogue, quotas.newest, quotas.at_least)
-        offer_promoted(requests, self._rulebook.of("pin"), quotas.promoted)
-        offer_promoted(requests, self._rulebook.of("boost"), quotas.promoted)
-        offer_other_categories(requests, self._catalogue.oldest_first(), quotas.category_cap, quotas.at_least)
-        self._neighbours.offer(requests, places, quotas.neighbours)
-        end = 1 + len(links.FEATURES)
-        self._links.offer_and_describe(views, requests, quotas.follow, features[1:end])
-        for signal in self._signals:
-            start, end = end, end + len(signal.features)
-            signal.describe(views, requests, features[start:end])
-        np.log(features, out=features)
-        return features
+    def gather_and_describe(self, inputs: SourceInputs) -> Floats:
+        """Fills the requests' candidates in, and returns their [features, lists, width]."""
+        planes = np.empty((len(BUILT_IN) + len(self.custom), *inputs.requests.candidates.shape), np.float32)
+        end = 0
+        for source in self._sources.values():
+            start, end = end, end + len(source.features)
+            source.offer(inputs, planes[start:end])
+        for group in self._groups.values():
+            start, end = end, end + len(group.features)
+            group.describe(inputs.views, inputs.requests, planes[start:end])
+        np.log(planes[:end], out=planes[:end])
+        for plane, feature in enumerate(self.custom.values(), end):
+            feature.describe(inputs.views, inputs.requests, inputs.catalogue, planes[plane])
+        return planes

@@ -13,9 +13,9 @@ from ranking.features.context import describe_context
 from ranking.filters import with_filters
 from ranking.requests import Requests
 from ranking.sources.named import offer_named
-from ranking.sources.neighbours import ScopedArticle
 from ranking.state.catalogue import NO_ARTICLE
 from ranking.state.histories import Reader
+from ranking.state.neighbours import ScopedArticle
 
 
 def candidates_for(
@@ -25,7 +25,7 @@ def candidates_for(
     requests, places = _requests_for(engine, queries, pageviews, readers, quotas)
     views = engine.uncounted(np.array([row for row, _ in places], np.int32), pageviews[0].timestamp_ms)
     views.request_index[:] = np.arange(len(places))
-    features = engine.live.gather_and_describe(views, requests, places, quotas)
+    features = engine.live.gather_and_describe(engine.source_inputs(views, requests, places, quotas))
     return Candidates(pageviews, places, views.counted, requests, features, describe_context(requests), views)
 
 

@@ -8,11 +8,13 @@ import numpy as np
 from messages.recommendations import REASONS, Strategy
 from ranking.arrays import Bools, Floats, Rows, kernel
 from ranking.candidates import Candidates
+from ranking.features.declaration import DRIVERS
+from ranking.features.text import TEXT_PLANES
 from ranking.requests import Requests
 from ranking.rules.draft import FREE, Draft
 from ranking.sources.popular import UNCHARTED
 from ranking.state.recency import is_being_read, is_dormant
-from ranking.strategies import DRIVERS, STRATEGIES, Drivers, Memory, ModelScores, follow_terms
+from ranking.strategies import STRATEGIES, Drivers, Memory, ModelScores, follow_terms
 
 TASTE, READ_NEXT, TRENDING, NEW, FILLER, PINNED, BOOSTED, EXPLORATION = map(
     REASONS.index, ("taste", "read_next", "trending", "new", "filler", "pinned", "boosted", "exploration")
@@ -59,7 +61,7 @@ def explain(
         np.array([*map(STRATEGIES.index, used)], np.int32),
         candidates.feature("portal_reads"),
         is_followed,
-        _NO_FLOATS if model is None or model.text is None else model.text[0],
+        _NO_FLOATS if model is None or model.text is None else model.text[TEXT_PLANES["has_text"]],
         (model and model.drivers) or _NO_DRIVERS,
         (model and model.memory) or _NO_MEMORY,
         float(new_for_ms),

@@ -10,6 +10,7 @@ import numpy as np
 
 from ranking.arrays import Bools, Doubles, Longs, Rows, kernel
 from ranking.rules.block import is_blocked
+from ranking.rules.eligibility import is_current, is_shown_on
 from ranking.state.recency import is_being_read
 
 NO_REQUEST = -1
@@ -104,9 +105,9 @@ def qualifies(requests: Requests, index: int, article: int) -> bool:
     return bool(
         requests.marks[article] != requests.marks[0]
         and facts.arrived <= request.number
-        and facts.published_ms <= request.now_ms < facts.expires_ms
-        and (facts.publisher == request.publisher or facts.publisher == 0 or request.publisher == 0)
-        and (facts.portal == request.portal or facts.portal == 0 or request.portal == 0)
+        and is_current(facts, request.now_ms)
+        and is_shown_on(facts.publisher, request.publisher)
+        and is_shown_on(facts.portal, request.portal)
     )
 
 
@@ -141,3 +142,28 @@ def offer(requests: Requests, index: int, article: int) -> bool:
     requests.candidates[index, request.count] = article
     request.count += 1
     return True
+
+
+def last_reads(requests: Requests, length: int, min_depth: float) -> Rows:
+    """[lists, length]: each reader's last distinct articles, latest last, padded at the front."""
+    out = np.zeros((len(requests.records), length), np.int32)
+    _last_reads(requests, min_depth, out)
+    return out
+
+
+@kernel
+def _last_reads(requests: Requests, min_depth: float, out: Rows) -> None:
+    for index in range(len(out)):
+        request, place = requests.records[index], out.shape[1]
+        requests.marks[0] += 1
+        for k in range(request.end - 1, request.start - 1, -1):
+            read = requests.reads[k]
+            # The depth of the latest read is not known until the reader leaves it.
+            if requests.marks[read.article] == requests.marks[0] or (
+                0 <= read.depth < min_depth and k < request.end - 1
+            ):
+                continue
+            place -= 1
+            out[index, place], requests.marks[read.article] = read.article, requests.marks[0]
+            if place == 0:
+                break

@@ -7,13 +7,9 @@ import numpy as np
 from messages.recommendations import Strategy
 from ranking.arrays import Bools, Floats, Rows, kernel
 from ranking.candidates import Candidates, Quotas
-from ranking.features.affinity import AFFINITIES
+from ranking.features.text import TEXT_PLANES
 
 STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
-
-# What the text models tell the ranker of each candidate. All are 0 where there are no vectors to compare.
-TEXT_FEATURES = ("has_text", "mars", "sequence", "like_current", "like_recent", *AFFINITIES)
-DRIVERS = ("taste", "read_next", "trending", "new")
 
 _FOLLOW_SMOOTHING = 5
 _BELOW_EVERY_TEXT_SCORE = 1000
@@ -67,9 +63,9 @@ def scores_by(strategy: Strategy, candidates: Candidates, model: ModelScores | N
     if strategy == "fused" and model and model.fused is not None:
         scores, used = model.fused, [strategy] * count
     elif strategy in ("mars", "sequence") and model and model.text is not None:
-        has_text: Bools = model.text[0] > 0
+        has_text: Bools = model.text[TEXT_PLANES["has_text"]] > 0
         filler = popular_scores(candidates) - _BELOW_EVERY_TEXT_SCORE
-        scores = np.where(has_text, model.text[TEXT_FEATURES.index(strategy)], filler)
+        scores = np.where(has_text, model.text[TEXT_PLANES[strategy]], filler)
         used = [strategy if scored else "popular" for scored in has_text.max(axis=1)]
     elif strategy == "popular":
         scores, used = popular_scores(candidates), [strategy] * count

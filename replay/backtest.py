@@ -1,11 +1,12 @@
 """The live ranking code on a log, in one process, with retraining on the way."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
-from typing import BinaryIO
 
+from messages.errors import UserError
 from messages.events import Event
-from messages.recommendations import encode
+from messages.recommendations import Recommendation
+from replay.own_lists import OwnLists
 from replay.scoreboard import Scoreboard
 from serving.recommender import BATCH_SIZE
 from training.learner import Learner
@@ -17,14 +18,21 @@ def evenly_chunked(chunks: Iterable[Sequence[Event]]) -> Iterator[list[Event]]:
     return iter(lambda: list(islice(events, 16 * BATCH_SIZE)), [])
 
 
-def backtest(chunks: Iterable[Sequence[Event]], learner: Learner, from_ms: int, out: BinaryIO | None) -> Scoreboard:
-    """Writes the lists for pageviews from `from_ms` on, and returns every strategy's figures for them."""
+def backtest(
+    chunks: Iterable[Sequence[Event]],
+    learner: Learner,
+    from_ms: int,
+    on_lists: Callable[[list[Recommendation]], object] | None,
+    own: Mapping[str, OwnLists] = {},
+) -> Scoreboard:
+    """Hands on the lists for pageviews from `from_ms` on, and returns every strategy's figures for them."""
     recommender = learner.recommender
-    scoreboard = Scoreboard(recommender.engine.catalogue, from_ms)
+    scoreboard = Scoreboard(recommender.engine.catalogue, from_ms, own)
     for chunk in evenly_chunked(chunks):
         for scored in learner.follow(chunk):
+            for problem in recommender.engine.problems:
+                raise UserError(problem.cause)
             scoreboard.add(scored)
-            if out and any(view.timestamp_ms >= from_ms for view in scored.candidates.pageviews):
-                messages = recommender.lists(scored)
-                out.writelines(encode(message) + b"\n" for message in messages if message.timestamp_ms >= from_ms)
+            if on_lists and any(view.timestamp_ms >= from_ms for view in scored.candidates.pageviews):
+                on_lists([message for message in recommender.lists(scored) if message.timestamp_ms >= from_ms])
     return scoreboard

@@ -1,13 +1,11 @@
 """Where an interrupted replay got to."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
-import xxhash
 
 from messages.errors import UserError
-from messages.parsing.columns import InputSettings
+from replay.fingerprint import Fingerprint, digest
 
 
 class _Saved(msgspec.Struct):
@@ -18,9 +16,9 @@ class _Saved(msgspec.Struct):
 class Bookmark:
     """One for each destination and set of files. It holds a number and digests, and nothing from the log."""
 
-    def __init__(self, folder: Path, destination: str, files: Sequence[Path], settings: InputSettings) -> None:
-        self._path = folder / f"replay-{_digest(destination, [str(file.resolve()) for file in files])}.json"
-        self._contents = contents_digest(files, settings)
+    def __init__(self, folder: Path, destination: str, log: Fingerprint) -> None:
+        self._path = folder / f"replay-{digest(destination, log.paths)}.json"
+        self._contents = log.contents
 
     def position(self) -> int:
         try:
@@ -39,12 +37,3 @@ class Bookmark:
             unfinished.replace(self._path)
         except OSError as error:
             raise UserError(f"cannot save the replay's position in {self._path.parent}: {error.strerror}") from None
-
-
-def contents_digest(files: Sequence[Path], settings: InputSettings) -> str:
-    """Changes when the events would."""
-    return _digest(settings, [(file.stat().st_size, file.stat().st_mtime_ns) for file in files])
-
-
-def _digest(*parts: object) -> str:
-    return xxhash.xxh3_64_hexdigest(repr(parts).encode())

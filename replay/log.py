@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import count
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeAlias
+
+import pyarrow as pa
 
 from messages.events import Article, Pageview
 from messages.parsing.columns import ARTICLE_FIELDS, PAGEVIEW_FIELDS, Columns, InputSettings
@@ -22,6 +24,7 @@ from replay.sorting.pageviews import SortedPageviews
 
 __all__ = ["Log", "open_log", "parse_time"]
 
+Source: TypeAlias = Sequence[str] | pa.Table  # paths, folders and globs; or the rows themselves
 _ARTICLES_A_CHUNK = 500
 
 
@@ -75,15 +78,15 @@ class Log:
 
 
 def open_log(
-    pageviews: Sequence[str],
-    articles: Sequence[str],
+    pageviews: Source,
+    articles: Source,
     settings: InputSettings,
     on_progress: Callable[[int, int], None] = lambda files_read, files: None,
 ) -> Log:
     """Reads, checks and sorts everything, so that faults and counts are known before the first event goes out."""
     counts = LogCounts()
-    pageview_files, not_pageviews = find_files(pageviews)
-    article_files, not_articles = find_files(articles)
+    pageview_files, not_pageviews = _find(pageviews)
+    article_files, not_articles = _find(articles)
     counts.pageviews.ignored_files = list(map(str, not_pageviews))
     counts.articles.ignored_files = list(map(str, not_articles))
     files, files_read = pageview_files + article_files, count(1)
@@ -100,8 +103,16 @@ def open_log(
     return Log(sorted_pageviews, sorted_articles, counts)
 
 
+def _find(source: Source) -> tuple[list[Path | pa.Table], list[Path]]:
+    return ([source], []) if isinstance(source, pa.Table) else find_files(source)
+
+
 def _read_articles(
-    files: list[Path], settings: InputSettings, counts: LogCounts, on_file_read: Callable[[], None], stack: ExitStack
+    files: list[Path | pa.Table],
+    settings: InputSettings,
+    counts: LogCounts,
+    on_file_read: Callable[[], None],
+    stack: ExitStack,
 ) -> SortedArticles:
     columns = Columns(ARTICLE_FIELDS, settings.article_columns)
     wanted = Wanted("article", columns, article_rows.REQUIRED, counts.articles)
@@ -113,7 +124,11 @@ def _read_articles(
 
 
 def _read_pageviews(
-    files: list[Path], settings: InputSettings, counts: LogCounts, on_file_read: Callable[[], None], stack: ExitStack
+    files: list[Path | pa.Table],
+    settings: InputSettings,
+    counts: LogCounts,
+    on_file_read: Callable[[], None],
+    stack: ExitStack,
 ) -> SortedPageviews:
     columns = Columns(PAGEVIEW_FIELDS, settings.pageview_columns)
     wanted = Wanted("pageview", columns, pageview_rows.REQUIRED, counts.pageviews)

@@ -11,20 +11,13 @@ from messages.events import Event, Forget, Pageview
 from messages.parsing.parser import to_json
 from messages.queries import Answer, ForgottenQuery, HistoryQuery, ListQuery, Query, RulesQuery
 from messages.recommendations import Item, encode
+from messages.replies import History, Read, Similar
 from ranking.queries import sift
 from ranking.state.catalogue import NO_ARTICLE
 from ranking.state.histories import READ, Reader
 from serving.recommender import Recommender, is_long
 
 _REMEMBERED_DELETIONS = 10_000
-
-
-class _Read(msgspec.Struct, omit_defaults=True, gc=False):
-    article_id: str | None
-    timestamp_ms: int
-    fraction_read: float | None
-    title: str | None = None
-    url: str | None = None
 
 
 class Answers:
@@ -111,20 +104,18 @@ class Answers:
         for query, rows in zip(queries, sifted.tolist(), strict=True):
             items = [Item(ids[row]) for row in rows[: query.limit] if row]
             self._label(items)
-            answers.append(Answer(encode({"model_version": version, "items": items, "article_id": query.article_id})))
+            answers.append(Answer(encode(Similar(query.article_id, version, items))))
         return answers
 
     def _history(self, query: HistoryQuery, reader: Reader) -> Answer:
         reads, ids = np.frombuffer(reader.reads, READ), self._catalogue.ids
         items = [
-            _Read(ids[row] or None, ms, None if depth < 0 else round(depth, 3))
+            Read(ids[row] or None, ms, None if depth < 0 else round(depth, 3))
             for ms, row, depth in reads[::-1][: query.limit].tolist()
         ]
         self._label(items)
-        return Answer(
-            encode({"user_id": query.user_id, "portal_id": reader.portal_id, "total": len(reads), "items": items})
-        )
+        return Answer(encode(History(query.user_id, reader.portal_id, len(reads), items)))
 
-    def _label(self, items: Sequence[Item | _Read]) -> None:
+    def _label(self, items: Sequence[Item | Read]) -> None:
         for item in items:
             item.title, item.url = self._catalogue.labels.get(item.article_id or "", (None, None))

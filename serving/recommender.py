@@ -29,12 +29,11 @@ _SPARE_FOR_VARIETY = 20
 
 
 class Recommender:
-    def __init__(self, engine: Engine, services: Services, strategy: Strategy, patient: bool) -> None:
+    def __init__(self, engine: Engine, services: Services, strategy: Strategy) -> None:
         self.engine = engine
-        self.switch = ModelSwitch(engine, services, patient)
+        self.switch = ModelSwitch(engine, services)
         self.strategy = strategy
         self.policy = Policy()
-        self._patient = patient
 
     def warm_up(self) -> None:
         """Compiles the loops, which takes seconds after an install, before readers wait for them."""
@@ -55,11 +54,16 @@ class Recommender:
 
     def score(self, batch: Sequence[Event], find_reader: FindReader, moment: Moment = AS_IT_CAME) -> Scored:
         candidates = self.engine.step(batch, find_reader, self._quotas(quotas_for(self.strategy)), moment)
-        if self.switch.model and not self._patient:
+        if self.switch.model:
             rows = self.engine.catalogue.rows
             if arrivals := [rows[event.article_id] for event in batch if type(event) is Article]:
-                self.switch.model.need_vectors(np.array(arrivals, np.int32))
+                self.switch.model.want_vectors(np.array(arrivals, np.int32))
         return Scored(candidates, self.switch.score(candidates))
+
+    def fold(self, events: Sequence[Event]) -> None:
+        """Takes them in, and answers no one."""
+        for batch in self.batches(events):
+            self.score(batch, lambda _: None)
 
     def rescore(self, batch: Sequence[Event], find_reader: FindReader, moment: Moment = AS_IT_CAME) -> Scored:
         """For events that the signals have already taken in."""

@@ -1,47 +1,44 @@
-"""A process's own state on local disk. It only saves time: without it the state is rebuilt from the events."""
+"""A process's own state on local disk: one NumPy archive of what is marked `Stored`, which holds no code."""
 
 import logging
 import os
-import pickle
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
+from zipfile import BadZipFile
 
-import xxhash
+import numpy as np
 
 from messages.problems import Problem
+from ranking.stored import restore, to_arrays
 
 log = logging.getLogger(__name__)
 
-_PICKLED_PACKAGES = ("messages", "ranking", "serving", "streams", "training")
-
-
-@cache
-def _code_digest() -> str:
-    """A pickle from other code may load and still be wrong."""
-    root = Path(__file__).parent.parent
-    files = sorted(file for package in _PICKLED_PACKAGES for file in (root / package).rglob("*.py"))
-    return xxhash.xxh3_64_hexdigest(b"".join(file.read_bytes() for file in files))
+FORMAT_VERSION = 1
+_State = TypeVar("_State")
 
 
 class Snapshot:
     def __init__(self, path: Path, made_for: str = "") -> None:
-        """A snapshot is used only by the same code with the same `made_for`."""
+        """It is used only with the same `made_for`."""
         self.problem: Problem | None = None
         self._path = path
-        self._header = xxhash.xxh3_128_digest(f"{_code_digest()} {made_for}".encode())
+        self._header = {"format": np.array(FORMAT_VERSION), "made_for": np.array(made_for)}
 
-    def load(self) -> Any:
-        """None if there is no usable one."""
+    def load(self, fresh: _State) -> _State | None:
+        """Fills `fresh` in. None if there is no usable snapshot, which may leave `fresh` half filled."""
         try:
-            with self._path.open("rb") as file:
-                return pickle.load(file) if file.read(len(self._header)) == self._header else None
+            with np.load(self._path) as archive:
+                if any(archive[key] != value for key, value in self._header.items()):
+                    log.info("%s is of a newer nextread or of other settings; its state is rebuilt", self._path)
+                    return None
+                restore(fresh, dict(archive))
         except FileNotFoundError:
             return None
-        except (pickle.UnpicklingError, EOFError):
-            log.warning("%s is damaged; its state is rebuilt", self._path)
+        except (BadZipFile, EOFError, KeyError, ValueError) as error:
+            log.warning("%s is damaged (%s); its state is rebuilt", self._path, error)
             return None
+        return fresh
 
     def save(self, state: object) -> None:
         """After a failure the one before stays."""
@@ -49,8 +46,7 @@ class Snapshot:
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             with draft.open("wb") as file:
-                file.write(self._header)
-                pickle.dump(state, file, pickle.HIGHEST_PROTOCOL)
+                np.savez(file, allow_pickle=False, **self._header, **to_arrays(state))
                 file.flush()
                 os.fsync(file)
             draft.replace(self._path)

@@ -29,9 +29,9 @@ _RETRY_S = 1.0
 class EmbedderRole:
     """It keeps no offsets: a new version needs every article's text, so each start reads them all."""
 
-    def __init__(self, kafka: KafkaSettings, services: Services, text: TextSettings, patient: bool) -> None:
-        """A patient one announces no version that lacks any vectors, since patient workers would wait for those."""
-        self._patient = patient
+    def __init__(self, kafka: KafkaSettings, services: Services, text: TextSettings, may_lack_vectors: bool) -> None:
+        """Without `may_lack_vectors` a version is announced only once the whole archive has them."""
+        self._may_lack_vectors = may_lack_vectors
         self._kafka = kafka
         self._models = services.models
         self._producer = FencedProducer(kafka, "embedder")
@@ -89,7 +89,7 @@ class EmbedderRole:
         embedder.work()
         self._note_progress()
         is_fit = embedder.is_fit_to_replace(wanted.version, self._status.announced)
-        if is_fit and not (self._patient and embedder.pending):
+        if is_fit and (self._may_lack_vectors or not embedder.pending):
             self._announce(wanted.version)
 
     def _note_progress(self) -> None:

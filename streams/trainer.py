@@ -4,17 +4,21 @@ import time
 from contextlib import suppress
 from pathlib import Path
 from threading import Event as Flag
+from typing import NamedTuple
 
 from messages.events import Forget
-from nextread.plan import Plan
+from messages.recommendations import Strategy
+from ranking.strategies import quotas_for
 from serving.models.versions import ModelFolder
 from serving.snapshots import Snapshot
 from streams.kafka.accepted import Accepted
+from streams.kafka.clients import KafkaSettings
 from streams.kafka.journal import JournalReader, position_after
 from streams.status.heartbeat import Heartbeat
 from streams.status.roles import TrainerStatus
-from training.learner import Learner
+from training.learner import Learner, LearnerState
 from training.networks.fitting import use_threads
+from training.settings import TrainingSettings
 
 _SNAPSHOT_AFTER_RUN_S = 60.0
 _SNAPSHOT_AFTER_DELETION_S = 3600.0
@@ -24,34 +28,44 @@ class _Stopped(BaseException):
     """Leaves a training run, which changes nothing until it is complete."""
 
 
+class TrainerOptions(NamedTuple):
+    strategy: Strategy
+    spare_cores: int
+    survives_failures: bool
+
+
 class Trainer:
-    def __init__(self, plan: Plan, folder: Path, stop: Flag) -> None:
-        settings = plan.settings
-        self._plan = plan
+    def __init__(
+        self,
+        kafka: KafkaSettings,
+        settings: TrainingSettings,
+        models: ModelFolder,
+        options: TrainerOptions,
+        folder: Path,
+        stop: Flag,
+    ) -> None:
+        self._kafka = kafka
         self._stop = stop
-        self._models = ModelFolder(Path(settings.service.model_dir))
-        self._snapshot = Snapshot(folder / "experience.pickle", f"{settings.training} {settings.service.strategy}")
-        state, offset, position = self._snapshot.load() or (None, 0, 0)
-        self._journal = JournalReader(settings.kafka, offset, lazily=not plan.patient)
-        if self._journal.offset != offset:  # it has missed withdrawals and deletions
+        self._models = models
+        # What it has gathered is of no use with another text, history or width of the candidates.
+        made_for = settings.text.field, settings.text.tokens, settings.history, quotas_for(options.strategy).width
+        self._snapshot = Snapshot(folder / "learner.npz", str(made_for))
+        state = self._snapshot.load(LearnerState(settings, options.strategy))
+        self._journal = JournalReader(kafka, state.offset if state else 0, lazily=True)
+        if state and self._journal.offset != state.offset:  # it has missed withdrawals and deletions
             self._snapshot.discard()
-            state, position = None, 0
+            state = None
         self._starts_over = state is None
-        use_threads(spare=0 if plan.patient else 1)  # a patient service waits for it
+        use_threads(options.spare_cores)
+        logs = models.path / "tensorboard"
         self._learner = Learner(
-            settings.training,
-            settings.service.strategy,
-            self._models,
-            self._leave_if_stopped,
-            self._models.path / "tensorboard",
-            state,
-            survive_failures=not plan.patient,
+            settings, options.strategy, models, self._leave_if_stopped, logs, state, options.survives_failures
         )
-        self._status = TrainerStatus(self._learner.pageviews, position)
+        self._status = TrainerStatus(self._learner.pageviews, self._learner.state.position)
         self._saved_runs, self._saved_s, self._has_unsaved_deletion = 0, time.monotonic(), False
 
     def run(self) -> None:
-        kafka, learner, status = self._plan.settings.kafka, self._learner, self._status
+        kafka, learner, status = self._kafka, self._learner, self._status
         self._note_wanted()
         with Heartbeat(kafka, "trainer", lambda: status), suppress(_Stopped):
             learner.recommender.warm_up()
@@ -82,6 +96,7 @@ class Trainer:
         learner, waited_s = self._learner, time.monotonic() - self._saved_s
         is_due = (learner.runs > self._saved_runs or self._snapshot.problem) and waited_s > _SNAPSHOT_AFTER_RUN_S
         is_due = is_due or (self._has_unsaved_deletion and waited_s > _SNAPSHOT_AFTER_DELETION_S)
-        if is_due and not self._plan.patient:
-            self._snapshot.save((learner.state, self._journal.offset, self._status.position))
+        if is_due:
+            learner.state.offset, learner.state.position = self._journal.offset, self._status.position
+            self._snapshot.save(learner.state)
             self._saved_runs, self._saved_s, self._has_unsaved_deletion = learner.runs, time.monotonic(), False

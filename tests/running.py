@@ -16,11 +16,13 @@ from messages.errors import UserError
 from messages.events import Pageview
 from nextread.local.folder import DataFolder
 from ranking.candidates import Quotas
+from ranking.engine import Engine
 from ranking.state.histories import Reader
 from serving.snapshots import Snapshot
 from streams.kafka.clients import KafkaSettings
 from streams.kafka.reading import read_to_end
 from streams.status.board import StatusBoard
+from streams.worker.signals import SavedSignals
 
 NEXTREAD = [sys.executable, "-P", "-m", "nextread"]
 
@@ -123,8 +125,8 @@ def is_alive(process):
 def read_counts(folder):
     """For each worker that has stopped there: how many readers it has counted of each article that may be shown."""
     found = []
-    for path in folder.glob("state/*/worker-*/signals.pickle"):
-        engine = Snapshot(path).load()[0]
+    for path in folder.glob("state/*/worker-*/signals.npz"):
+        engine = Snapshot(path).load(SavedSignals(Engine())).engine
         probe, size = Pageview("someone new", "no such article", engine.clock.now_ms), len(engine.catalogue)
         candidates = engine.revisit([probe], lambda _: Reader(), Quotas(size, newest=size, distinct_stories=False))
         counts = np.exp(candidates.feature("reads_ever")[0]).round().astype(int)

@@ -4,6 +4,7 @@ from messages.events import Article, Pageview
 from ranking.candidates import Quotas
 from ranking.engine import Engine
 from ranking.state.histories import RecentReaders
+from ranking.stored import restore, to_arrays
 from ranking.strategies import rank
 
 NOON = 1_709_553_600_000
@@ -41,3 +42,13 @@ class Timeline:
         step = list(self.steps(events))[-1]
         ids = [self.engine.catalogue.ids[row] for row in step.articles[-1] if row]
         return ids, lambda name: dict(zip(ids, (2.718281828 ** step.feature(name)[-1]).tolist(), strict=False))
+
+
+def stored_bytes(state):
+    """All that a snapshot of it would hold."""
+    return b"".join(array.tobytes() for array in to_arrays(state).values())
+
+
+def restored(state, fresh):
+    restore(fresh, {path: array.copy() for path, array in to_arrays(state).items()})
+    return fresh

@@ -5,21 +5,25 @@ The trainer, `nextread train` and the backtest are all this loop.
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
 
 from messages.events import Event, Forget, ModelLive
 from messages.problems import Problem
 from messages.recommendations import Strategy
 from ranking.engine import Engine
+from ranking.features.custom import CustomKind, load_custom
 from ranking.state.histories import Reader, RecentReaders
+from ranking.stored import Stored, StoredAs
 from ranking.strategies import quotas_for
 from serving.models.local_scorer import LocalScorer
 from serving.models.switch import Services
-from serving.models.versions import Manifest, ModelFolder
+from serving.models.versions import Manifest, ModelFolder, ModelInputs
 from serving.recommender import Recommender, Scored
+from serving.text.texts import ArticleText
 from serving.vectors.embedder import TextStore
 from serving.vectors.on_demand_index import OnDemandIndex
+from serving.waiting import Lockstep
 from training.data.examples import Examples
 from training.data.reads import ReadWindow
 from training.data.sampling import ReaderSample
@@ -31,19 +35,28 @@ from training.settings import TrainingSettings
 log = logging.getLogger(__name__)
 
 
-@dataclass
 class LearnerState:
-    """All that a learner has gathered. It can be pickled, to resume from."""
+    """All that a learner has gathered, from which another can resume."""
 
-    examples: Examples
-    engine: Engine = field(default_factory=Engine)
-    readers: RecentReaders = field(default_factory=RecentReaders)
-    text_store: TextStore = field(default_factory=TextStore)
-    reads: ReadWindow = field(default_factory=ReadWindow)
-    schedule: Schedule = field(default_factory=Schedule)
-    sample: ReaderSample = field(default_factory=ReaderSample)
-    trained_at: int = 0
-    late_at_training: int = 0
+    engine: Stored[Engine]
+    examples: Stored[Examples]
+    readers: Stored[RecentReaders]
+    text_store: Annotated[TextStore, StoredAs(dict[int, ArticleText])]
+    reads: Stored[ReadWindow]
+    schedule: Stored[Schedule]
+    sample: Stored[ReaderSample]
+    trained_at: Stored[int]
+    late_at_training: Stored[int]
+    offset: Stored[int]  # these two are for whoever feeds it: how far it has come in their source
+    position: Stored[int]
+
+    def __init__(self, settings: TrainingSettings, strategy: Strategy, custom: Sequence[CustomKind] = ()) -> None:
+        """`custom` are features beside those of the settings."""
+        self.engine = Engine([*load_custom(settings.features), *custom])
+        self.examples = Examples(settings, quotas_for(strategy).width, ModelInputs.of(self.engine.features))
+        self.readers, self.text_store, self.reads = RecentReaders(), TextStore(), ReadWindow()
+        self.schedule, self.sample = Schedule(), ReaderSample()
+        self.trained_at = self.late_at_training = self.offset = self.position = 0
 
     def forget(self, user_ids: Sequence[str]) -> None:
         if user_ids:
@@ -62,13 +75,13 @@ class Learner:
         state: LearnerState | None = None,
         survive_failures: bool = False,
     ) -> None:
-        self.state = state or LearnerState(Examples(settings, quotas_for(strategy).width))
+        self.state = state or LearnerState(settings, strategy)
         self.state.engine.model_version = None
         self.runs = 0
         self.problem: Problem | None = None  # of the last run
         scorer = LocalScorer(models.path)
         index = OnDemandIndex(scorer, settings.text, self.state.text_store)
-        self.recommender = Recommender(self.state.engine, Services(models, scorer, index), strategy, patient=True)
+        self.recommender = Recommender(self.state.engine, Services(models, scorer, index, Lockstep()), strategy)
         self._settings = settings
         self._models = models
         self._survive_failures = survive_failures
@@ -119,7 +132,7 @@ class Learner:
             return None  # an earlier process has already trained on these events
         self._use_upcoming_version()
         new_pageviews //= state.sample.one_in
-        gathered = engine.catalogue, state.text_store, state.reads, state.examples
+        gathered = engine.features, engine.catalogue, state.text_store, state.reads, state.examples
         data = TrainingData(*gathered, now_ms, engine.pageview_count, new_pageviews)
         self.runs += 1
         try:

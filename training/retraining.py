@@ -14,16 +14,18 @@ from numpy.random import Generator
 from messages.errors import UserError
 from messages.problems import Problem
 from ranking.arrays import Doubles, Longs, Rows
-from ranking.candidates import FEATURES, LIST_LENGTH
+from ranking.candidates import LIST_LENGTH
 from ranking.evaluation.metrics import MISS, gains
 from ranking.features.affinity import AFFINITIES
+from ranking.features.declaration import ByName, Features
+from ranking.features.text import TEXT_FEATURES
 from ranking.state.catalogue import Catalogue
-from serving.models.versions import FORMAT_VERSION, INPUTS, Manifest, ModelFolder
+from serving.models.versions import FORMAT_VERSION, Manifest, ModelFolder
 from serving.text.sentences import download
 from serving.text.texts import ArticleText, sentence_encoder
 from serving.vectors.embedder import TextStore
 from training.data.corpus import Corpus
-from training.data.examples import INPUT_STEPS, Examples
+from training.data.examples import Examples, input_steps
 from training.data.reads import Draw, Reads, ReadWindow, deep_enough, with_distinct_texts
 from training.networks.combined import Networks
 from training.networks.fitting import Batch, OnStep, side_by_side
@@ -38,6 +40,7 @@ _MOST_TEXTS = 100_000
 
 
 class TrainingData(NamedTuple):
+    features: Features
     catalogue: Catalogue
     text_store: TextStore
     reads: ReadWindow
@@ -72,7 +75,7 @@ class Retraining:
         if corpus is None and len(learning) < _FEWEST_EXAMPLES:
             return None
 
-        networks = self._restored(live, corpus is not None or bool(live and live.dimensions))
+        networks = self._restored(live, data.features, corpus is not None or bool(live and live.dimensions))
         for_text, for_ranker = np.random.default_rng([self._settings.seed, data.pageviews]).spawn(2)
         figures = side_by_side(
             partial(self._fit_text_models, networks, reads, corpus, data, for_text),
@@ -115,11 +118,11 @@ class Retraining:
         reads = Reads(window, len(texts), settings.history, settings.min_pageviews)
         return reads, Corpus(texts, settings.text.tokens, self._encoder) if len(reads) >= _FEWEST_READS else None
 
-    def _restored(self, live: Manifest | None, has_text: bool) -> Networks:
+    def _restored(self, live: Manifest | None, features: Features, has_text: bool) -> Networks:
         sentence_dimensions = self._encoder.dimensions if has_text else 0
         if self._networks is None or self._networks.sentence_dimensions != sentence_dimensions:
-            self._networks = Networks(self._settings, sentence_dimensions)
-        self._networks.restore(self._models.path / str(live.version) if live else None)
+            self._networks = Networks(self._settings, sentence_dimensions, features)
+        self._networks.restore(self._models.path / str(live.version) if live else None, live.inputs if live else None)
         return self._networks
 
     def _steps(self, examples: float, batch: int, least: int, most: int) -> int:
@@ -163,7 +166,7 @@ class Retraining:
         settings, records = self._settings.ranker, data.examples.records
         sample = records[slots[:: max(len(slots) // 2000, 1)]]
         inputs = sample["inputs"].transpose(0, 2, 1)[sample["candidates"] > 0]
-        networks.ranker.standardise((inputs / INPUT_STEPS)[:, : len(FEATURES)], sample["context"])
+        networks.ranker.standardise((inputs / input_steps(networks.inputs))[:, : len(data.features)], sample["context"])
 
         def draw() -> Batch:
             # Newer examples are drawn more often: their text scores come from the versions most like the next one.
@@ -179,9 +182,9 @@ class Retraining:
         """On the held-out examples: of the new version as it would be served, of the live one, and of `follow`."""
         if not len(holdout):
             return np.zeros(0), np.zeros(0), np.zeros(0)
-        planes = holdout["inputs"].transpose(1, 0, 2) / INPUT_STEPS[:, None, None]
+        planes = holdout["inputs"].transpose(1, 0, 2) / input_steps(networks.inputs)[:, None, None]
         inputs = {
-            "features": planes[: len(FEATURES)],
+            "features": planes[: len(data.features)],
             "context": holdout["context"],
             "candidates": holdout["candidates"],
         }
@@ -195,7 +198,8 @@ class Retraining:
                 name: np.searchsorted(rows, holdout[name]).astype(np.int32) for name in ("candidates", "history")
             }
             inputs["vectors"] = vectors[numbers[rows]]
-            inputs["affinities"] = planes[-len(AFFINITIES) :]  # they take whole histories, so these are as served
+            # Affinities take whole histories, so they are as they were served.
+            inputs["affinities"] = ByName(list(TEXT_FEATURES), list(AFFINITIES))(planes[len(data.features) :])
         scores = networks.score(**inputs, explained=np.array(1, np.int32))["fused"].numpy()
         ranks = (scores >= scores[np.arange(len(scores)), holdout["label"], None]).sum(axis=1)
         ranks[ranks > LIST_LENGTH] = MISS
@@ -211,7 +215,7 @@ class Retraining:
         manifest = Manifest(
             version=self._models.next_version(),
             trained_through_ms=now_ms,
-            inputs=INPUTS,
+            inputs=networks.inputs,
             ranks=ranks,
             dimensions=networks.dimensions,
             history=self._settings.history,
@@ -220,6 +224,7 @@ class Retraining:
             holdout_mrr=figures.get("holdout MRR"),
             previous_mrr=figures.get("holdout MRR of the live version"),
             format=FORMAT_VERSION,
+            typical=networks.ranker.typical(),
         )
         with self._models.drafting(manifest) as folder:
             networks.save(folder)

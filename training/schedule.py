@@ -7,6 +7,7 @@ import numpy as np
 
 from messages.events import Event, Pageview
 from ranking.state.clock import HOUR_MS, Clock
+from ranking.stored import Stored
 from training.settings import TrainingSettings
 
 _Event = TypeVar("_Event", bound=Event)
@@ -15,6 +16,11 @@ _FEWEST_NEW_PAGEVIEWS = 100
 
 class Schedule:
     """Each time that the data have doubled, and at the latest after the set number of hours of event time."""
+
+    _clock: Stored[Clock]
+    _pageviews: Stored[int]
+    _trained_at: Stored[int]
+    _trained_ms: Stored[int]
 
     def __init__(self) -> None:
         self._clock = Clock()

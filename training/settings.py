@@ -50,6 +50,7 @@ class TrainingSettings(Struct, frozen=True, forbid_unknown_fields=True):
     effort: Rate = 1.0  # scales the number of training steps
     keep_versions: Annotated[int, Meta(ge=3)] = 7
     seed: int = 0
+    features: tuple[str, ...] = ()  # a publisher's own, each as `file.py:Class` or `module:Class`
     history: Count = 32
     min_depth: Share = 0.0
     min_pageviews: Count = 2

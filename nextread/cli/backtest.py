@@ -1,26 +1,31 @@
 """`nextread backtest`"""
 
-import tempfile
 import time
-from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+import typer
+from msgspec.structs import replace
 
 from messages.parsing.columns import InputSettings
-from messages.parsing.times import parse_time
+from messages.recommendations import encode_lines
 from nextread.cli.log_options import (
     ArticlesOption,
     JsonOption,
     PageviewsOption,
+    named_values,
     print_counts,
     print_json,
-    read_log,
     with_input_options,
 )
-from nextread.cli.results import counted, fetch_encoder_for, output_file, print_table, training_bar
+from nextread.cli.results import output_file, print_table
 from nextread.cli.service_options import FromOption, OutOption, ReportOption, StrategyOption
-from nextread.cli.terminal import progress_bars
-from nextread.runtime import import_tensorflow
 from nextread.settings import load_settings
+
+_NAMED_FILE = "NAME=FILE"
+CompareOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar=_NAMED_FILE, help="Score lists of your own too, from JSON Lines or Parquet. May be repeated."),
+]
 
 
 @with_input_options
@@ -32,45 +37,37 @@ def backtest(
     out: OutOption = None,
     report_path: ReportOption = None,
     strategy: StrategyOption = None,
+    compare: CompareOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Run the live ranking code on a log in one process, and compare the strategies."""
-    settings = load_settings()
+    from nextread import api
+
+    settings, began_s = replace(load_settings(), input=inputs), time.monotonic()
     strategy = strategy or settings.service.strategy
-    from_ms = parse_time(start, inputs.timezone) if start else 0
-    began_s = time.monotonic()
+    with output_file(out) as file, output_file(report_path) as page:
+        result = api.backtest(
+            pageviews,
+            articles,
+            start=start,
+            strategy=strategy,
+            compare=named_values("--compare", compare, _NAMED_FILE),
+            settings=settings,
+            on_lists=(lambda lists: file.write(encode_lines(lists))) if file else False,
+        )
+        if page:
+            from nextread.web.dashboard.page import report_page
 
-    with output_file(out) as file, output_file(report_path) as page, read_log(pageviews, articles, inputs) as log:
-        fetch_encoder_for(log, settings.training.text)
-        import_tensorflow()
-        from nextread.web.dashboard.page import Report, report_page
-        from nextread.web.dashboard.stats import model_versions
-        from replay.backtest import backtest as run_backtest
-        from serving.composer import Policy
-        from serving.models.versions import ModelFolder
-        from training.learner import Learner
-        from training.networks.fitting import use_threads
+            page.write(report_page(result.charts))
 
-        use_threads()
-        with tempfile.TemporaryDirectory(prefix="nextread-") as folder, progress_bars() as bars:
-            chunks = counted(log.events(), bars, "Backtesting", log.pageview_count + log.article_count)
-            models = ModelFolder(Path(folder))
-            learner = Learner(settings.training, strategy, models, training_bar(bars))
-            learner.recommender.policy = Policy(settings.lists, settings.experiment)
-            scoreboard = run_backtest(chunks, learner, from_ms, file)
-            if page:
-                quality = scoreboard.timeline.quality()
-                page.write(report_page(Report(f"Backtest of {strategy}", strategy, quality, model_versions(models))))
-
-    strategies = scoreboard.report()
-    print_counts(log.counts)
+    print_counts(result.log)
     if not as_json:
-        _print_comparison(strategies)
+        _print_comparison(result.figures)
         return
-    own = strategies[strategy]["all"]
+    own = result.figures[strategy]["all"]
     headline = {"questions": own["questions"], "recall@10": own.get("recall"), "mrr@10": own.get("mrr")}
-    details = {"model_version": learner.recommender.switch.version, "seconds": round(time.monotonic() - began_s, 1)}
-    print_json({"strategy": strategy, **headline, **details, "strategies": strategies, "log": log.counts})
+    details = {"model_version": result.model_version, "seconds": round(time.monotonic() - began_s, 1)}
+    print_json({"strategy": strategy, **headline, **details, "strategies": result.figures, "log": result.log})
 
 
 def _print_comparison(strategies: dict[str, Any]) -> None:

@@ -9,8 +9,8 @@ import typer
 from nextread.cli.log_options import JsonOption, print_json
 from nextread.cli.results import results
 from nextread.cli.service_options import HttpHostOption, HttpPortOption, with_options
-from nextread.cli.terminal import console, progress_bars
 from nextread.settings import ServiceSettings, Settings
+from nextread.terminal import console, progress_bars
 from nextread.web.settings import HttpSettings
 
 

@@ -12,16 +12,16 @@ from nextread.cli.log_options import (
     ArticlesOption,
     JsonOption,
     PageviewsOption,
-    identity_of,
     print_counts,
     print_json,
-    read_log,
     with_input_options,
 )
-from nextread.cli.results import fetch_encoder_for, print_table, training_bar
-from nextread.cli.terminal import progress_bars
+from nextread.cli.results import print_table
+from nextread.progress import fetch_encoder_for, read_log, training_bar
 from nextread.runtime import import_tensorflow
 from nextread.settings import load_settings
+from nextread.terminal import progress_bars
+from replay.fingerprint import fingerprint
 from training.settings import as_published
 
 
@@ -54,7 +54,7 @@ def evaluate(
 
         use_threads(jobs=1)
         folder = work_dir or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="nextread-")))
-        made_for = f"{identity_of(pageviews, articles, inputs)} {settings}"
+        made_for = f"{fingerprint(pageviews, articles, inputs).contents} {settings}"
         plan = Epochs(epochs, folder, made_for, training_bar(stack.enter_context(progress_bars())))
         dataset = Dataset(log.events())
         for name, protocol in (("mars", evaluate_mars), ("sequence", evaluate_sequence)):

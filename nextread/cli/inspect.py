@@ -10,9 +10,9 @@ from nextread.cli.log_options import (
     PageviewsOption,
     print_counts,
     print_json,
-    read_log,
     with_input_options,
 )
+from nextread.progress import read_log
 
 
 @with_input_options

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from inspect import Signature, signature
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 import typer
@@ -11,12 +11,9 @@ from rich.console import Console
 from messages.errors import UserError
 from messages.parsing.columns import InputSettings
 from messages.parsing.times import format_time
-from nextread.cli.terminal import console, progress_bars
 from nextread.settings import load_settings
+from nextread.terminal import console
 from replay.counts import HARMLESS, LogCounts, TableCounts
-
-if TYPE_CHECKING:
-    from replay.log import Log
 
 _PANEL = "Log files"
 _FILES = "a file, a folder or a quoted glob. May be given several times."
@@ -69,8 +66,8 @@ def _input_settings(
 ) -> InputSettings:
     settings = load_settings().input
     return InputSettings(
-        pageview_columns=settings.pageview_columns | _mapping("--pageview-column", pageview_column),
-        article_columns=settings.article_columns | _mapping("--article-column", article_column),
+        pageview_columns=settings.pageview_columns | named_values("--pageview-column", pageview_column),
+        article_columns=settings.article_columns | named_values("--article-column", article_column),
         timezone=timezone or settings.timezone,
         date_order=date_order or settings.date_order,
         encoding=encoding or settings.encoding,
@@ -91,27 +88,6 @@ def with_input_options(command: Callable[..., None]) -> Callable[..., None]:
     return with_inputs
 
 
-def read_log(pageviews: list[str], articles: list[str], settings: InputSettings) -> "Log":
-    """`open_log`, with a progress bar."""
-    from replay.log import open_log
-
-    with progress_bars() as bars:
-        task = bars.add_task("Reading the log", total=None)
-
-        def show(files_read: int, files: int) -> None:
-            bars.update(task, completed=files_read, total=files + 1)  # the last step is the merge
-
-        return open_log(pageviews, articles, settings, show)
-
-
-def identity_of(pageviews: list[str], articles: list[str], settings: InputSettings) -> str:
-    """So that a checkpoint is resumed only on its own log."""
-    from replay.bookmark import contents_digest
-    from replay.readers.files import find_files
-
-    return contents_digest(find_files(pageviews)[0] + find_files(articles)[0], settings)
-
-
 def print_counts(counts: LogCounts, to: Console = console, in_full: bool = False) -> None:
     """`in_full` adds the columns and every example. For `--json`, use `msgspec.to_builtins(counts)`."""
     lines = [*_table_lines("Pageviews", counts.pageviews, in_full), *_table_lines("Articles", counts.articles, in_full)]
@@ -123,12 +99,12 @@ def print_json(result: object) -> None:
     typer.echo(msgspec.json.encode(result))
 
 
-def _mapping(option: str, pairs: list[str] | None) -> dict[str, str]:
+def named_values(option: str, pairs: list[str] | None, form: str = _MAPPING) -> dict[str, str]:
     mapping = {}
     for pair in pairs or ():
         field, equals, column = map(str.strip, pair.partition("="))
         if not field or not equals:
-            raise UserError(f"{option} takes {_MAPPING}, not {pair!r}")
+            raise UserError(f"{option} takes {form}, not {pair!r}")
         mapping[field] = column
     return mapping
 

@@ -22,10 +22,10 @@ from nextread.cli.run import run
 from nextread.cli.simulate import simulate
 from nextread.cli.status import status
 from nextread.cli.tail import tail
-from nextread.cli.terminal import ConsoleHandler, console
 from nextread.cli.train import train
 from nextread.runtime import prepare_process
 from nextread.settings import FILE_VARIABLE
+from nextread.terminal import ConsoleHandler, console
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (demo, run, status, experiments, replay, tail, simulate, backtest, train, evaluate, models, inspect):

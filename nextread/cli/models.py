@@ -9,7 +9,7 @@ from messages.parsing.times import format_time
 from nextread.cli.log_options import JsonOption, print_json
 from nextread.cli.results import print_table
 from nextread.cli.service_options import DataDirOption, ModelDirOption, model_folder
-from nextread.cli.terminal import console
+from nextread.terminal import console
 
 
 def models(

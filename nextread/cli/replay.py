@@ -14,11 +14,11 @@ from nextread.cli.log_options import (
     PageviewsOption,
     print_counts,
     print_json,
-    read_log,
     with_input_options,
 )
 from nextread.cli.service_options import DataDirOption, KafkaOption, kafka_settings
-from nextread.cli.terminal import console, progress_bars
+from nextread.progress import read_log
+from nextread.terminal import console, progress_bars
 
 SpeedOption = Annotated[str, typer.Option(metavar="N|max", help="A multiple of real time, or max for no waiting.")]
 ResumeOption = Annotated[
@@ -41,20 +41,20 @@ def replay(
     import platformdirs
 
     from replay.bookmark import Bookmark
+    from replay.fingerprint import fingerprint
     from replay.paced import publish
     from replay.publisher import Publisher
-    from replay.readers.files import find_files
     from streams.kafka.admin import require_topics
 
     if not pageviews and not articles:
         raise UserError("give --pageviews, --articles or both")
     multiple = _parse_speed(speed)
-    files = find_files(pageviews)[0] + find_files(articles)[0]
+    identity = fingerprint(pageviews, articles, settings)
     cluster = kafka_settings(data_dir, kafka)
     require_topics(cluster)
     # A local broker gets another port each time it starts, so its folder names it.
     destination = f"{data_dir.resolve() if data_dir and not kafka else cluster.servers} {cluster.topics.pageviews}"
-    bookmark = Bookmark(platformdirs.user_state_path("nextread"), destination, files, settings)
+    bookmark = Bookmark(platformdirs.user_state_path("nextread"), destination, identity)
     start = bookmark.position() if resume else 0
 
     with read_log(pageviews, articles, settings) as log, progress_bars() as bars:

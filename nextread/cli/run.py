@@ -20,9 +20,9 @@ from nextread.cli.service_options import (
     WorkersOption,
     with_options,
 )
-from nextread.cli.terminal import console
 from nextread.plan import ROLES
 from nextread.settings import load_settings
+from nextread.terminal import console
 
 RoleOption = Annotated[
     list[str] | None, typer.Option("--role", help=f"Start only this role; may be repeated. Of: {', '.join(ROLES)}.")

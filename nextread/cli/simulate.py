@@ -12,10 +12,9 @@ from nextread.cli.log_options import (
     PageviewsOption,
     print_counts,
     print_json,
-    read_log,
     with_input_options,
 )
-from nextread.cli.results import fetch_encoder_for, output_file, print_table
+from nextread.cli.results import output_file, print_table
 from nextread.cli.service_options import (
     FromOption,
     ModelDirOption,
@@ -26,8 +25,9 @@ from nextread.cli.service_options import (
     WorkersOption,
     with_options,
 )
-from nextread.cli.terminal import console, progress_bars
+from nextread.progress import fetch_encoder_for, read_log
 from nextread.settings import ServiceSettings, load_settings
+from nextread.terminal import console, progress_bars
 
 if TYPE_CHECKING:
     from nextread.service import Service

@@ -12,17 +12,17 @@ from nextread.cli.log_options import (
     ArticlesOption,
     JsonOption,
     PageviewsOption,
-    identity_of,
     print_counts,
     print_json,
-    read_log,
     with_input_options,
 )
-from nextread.cli.results import counted, fetch_encoder_for, results, training_bar
+from nextread.cli.results import results
 from nextread.cli.service_options import DataDirOption, KafkaOption, ModelDirOption, kafka_settings, model_folder
-from nextread.cli.terminal import console, progress_bars
+from nextread.progress import counted, fetch_encoder_for, read_log, training_bar
 from nextread.runtime import import_tensorflow
 from nextread.settings import Settings, load_settings
+from nextread.terminal import console, progress_bars
+from replay.fingerprint import fingerprint
 from streams.kafka.clients import KafkaSettings
 
 
@@ -48,7 +48,7 @@ def train(
             fetch_encoder_for(log, settings.training.text)
             if data_dir and not data_dir.exists():
                 stack.enter_context(DataFolder(data_dir))  # so that `run` knows the folder as its own
-            source = identity_of(pageviews, articles, inputs)
+            source = fingerprint(pageviews, articles, inputs).contents
             manifest = _train(log.events(), log.pageview_count + log.article_count, source, settings, folder)
             print_counts(log.counts)
             extra["log"] = log.counts
@@ -84,23 +84,23 @@ def _train(
     from replay.backtest import evenly_chunked
     from serving.models.versions import ModelFolder
     from serving.snapshots import Snapshot
-    from training.learner import Learner
+    from training.learner import Learner, LearnerState
     from training.networks.fitting import use_threads
 
     use_threads()
     models = ModelFolder(folder)
-    checkpoint = Snapshot(folder / "train-checkpoint.pickle", f"{source} {settings.training}")
-    state, chunks_done = (source and checkpoint.load()) or (None, 0)
+    checkpoint = Snapshot(folder / "train-checkpoint.npz", f"{source} {settings.training}")
+    state = checkpoint.load(LearnerState(settings.training, "fused")) if source else None
     if state:
         console.print(f"Resuming after {state.engine.pageview_count:,} pageviews")
     with progress_bars() as bars:
         learner = Learner(settings.training, "fused", models, training_bar(bars), folder / "tensorboard", state)
         for number, chunk in enumerate(evenly_chunked(counted(chunks, bars, "Learning", total)), 1):
-            if number > chunks_done:
-                runs = learner.runs
+            if number > learner.state.offset:
+                runs, learner.state.offset = learner.runs, number
                 learner.take_in(chunk)
                 if source and learner.runs > runs:
-                    checkpoint.save((learner.state, number))
+                    checkpoint.save(learner.state)
         learner.train()
     checkpoint.discard()
     if (newest := models.newest()) is None:

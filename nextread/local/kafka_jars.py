@@ -12,7 +12,7 @@ import platformdirs
 from filelock import FileLock
 
 from messages.errors import UserError
-from nextread.cli.terminal import console, progress_bars
+from nextread.terminal import console, progress_bars
 
 KAFKA_VERSION = "4.4.0"
 _COORDINATES = (

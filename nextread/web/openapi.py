@@ -9,9 +9,10 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from messages import replies
 from messages.events import Article, Pageview, Rule
 from messages.experiments import Impression
-from nextread.web import schemas
+from messages.recommendations import Recommendation
 from nextread.web.access import level_needed
 from nextread.web.bodies import MAX_BATCH, MAX_BODY_BYTES
 from nextread.web.keys import Level
@@ -26,21 +27,25 @@ class _Types(NamedTuple):
     body: Any = None
 
 
-_WRITE = _Types(schemas.Accepted, (202,))
+_Rules = msgspec.defstruct("Rules", [("rules", list[Rule])])
+_ArticleChanges = msgspec.defstruct(
+    "ArticleChanges", [(field.name, field.type, None) for field in msgspec.structs.fields(Article)[1:]]
+)
+_WRITE = _Types(replies.Accepted, (202,))
 _TYPES: dict[Handler, _Types] = {
     events.post_pageviews: _WRITE._replace(body=Pageview | list[Pageview]),
     articles.post_articles: _WRITE._replace(body=Article | list[Article]),
     events.post_impressions: _WRITE._replace(body=Impression | list[Impression]),
     articles.get_article: _Types(Article),
-    articles.patch_article: _Types(Article, body=schemas.ArticleChanges),
+    articles.patch_article: _Types(Article, body=_ArticleChanges),
     articles.delete_article: _WRITE,
-    lists.get_recommendations: _Types(schemas.Recommendation, parameters=ReaderFilters),
-    lists.get_anonymous_recommendations: _Types(schemas.Recommendation, parameters=PageFilters),
-    lists.get_trending: _Types(schemas.Recommendation, parameters=Filters),
-    lists.get_similar: _Types(schemas.Similar, parameters=Filters),
-    readers.get_history: _Types(schemas.History, parameters=HistoryParameters),
-    readers.delete_reader: _Types(schemas.Deleted, (200, 202)),
-    rules.get_rules: _Types(schemas.Rules),
+    lists.get_recommendations: _Types(Recommendation, parameters=ReaderFilters),
+    lists.get_anonymous_recommendations: _Types(Recommendation, parameters=PageFilters),
+    lists.get_trending: _Types(Recommendation, parameters=Filters),
+    lists.get_similar: _Types(replies.Similar, parameters=Filters),
+    readers.get_history: _Types(replies.History, parameters=HistoryParameters),
+    readers.delete_reader: _Types(replies.Deleted, (200, 202)),
+    rules.get_rules: _Types(_Rules),
     rules.put_rule: _WRITE._replace(body=Rule),
     rules.delete_rule: _WRITE,
 }
@@ -90,7 +95,7 @@ def _operation(path: str, handler: Handler, components: dict[str, Any]) -> dict[
         "tags": [level.name.lower()],
         "security": [] if level == Level.ANYONE else [{"key": []}],
         "parameters": parameters,
-        "responses": responses | {"default": {"description": "Failure", **content(schemas.Failure)}},
+        "responses": responses | {"default": {"description": "Failure", **content(replies.Failure)}},
     } | ({"requestBody": {"required": True, **content(types.body)}} if types.body else {})
 
 

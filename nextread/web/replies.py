@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 
-import orjson
+import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from messages.parsing.values import Rejected
+from messages.replies import Failure
 
 
 class Refusal(Exception):
@@ -25,7 +26,7 @@ def unavailable(reason: str) -> Refusal:
 
 def reply(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> web.Response:
     """Bytes are taken to be JSON already."""
-    body = value if isinstance(value, bytes) else orjson.dumps(value)
+    body = value if isinstance(value, bytes) else msgspec.json.encode(value)
     return web.Response(body=body, status=status, headers=headers, content_type="application/json")
 
 
@@ -34,9 +35,9 @@ async def failures_as_json(request: web.Request, handler: Handler) -> web.Stream
     try:
         return await handler(request)
     except Refusal as refusal:
-        return reply({"error": str(refusal)}, refusal.status, refusal.headers)
+        return reply(Failure(str(refusal)), refusal.status, refusal.headers)
     except Rejected as reason:
-        return reply({"error": str(reason)}, 400)
+        return reply(Failure(str(reason)), 400)
     except web.HTTPClientError as error:
         allow = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else None
-        return reply({"error": error.text}, error.status, allow)
+        return reply(Failure(error.text or ""), error.status, allow)

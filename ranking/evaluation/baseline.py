@@ -12,6 +12,7 @@ from ranking.sources.popular import CHART_LENGTH, count_read
 from ranking.state.clock import Clock
 from ranking.state.first_reads import FirstReads, has_read, note_read
 from ranking.state.scopes import Scopes
+from ranking.stored import Stored
 
 
 class Guesses(NamedTuple):
@@ -26,18 +27,28 @@ class Guesses(NamedTuple):
 class PopularBaseline:
     """It needs no histories and no catalogue, so it is cheap enough to answer every pageview."""
 
+    _clock: Stored[Clock]
+    _read_by_batch_end: Stored[FirstReads]
+    _read_so_far: Stored[FirstReads]
+    _scopes: Stored[Scopes]
+    _charts: Stored[Longs]
+    _levels: Stored[Doubles]
+
     def __init__(self) -> None:
         self._clock = Clock()
         # Two copies: the clock needs a whole batch's first reads, while a list may know only the earlier ones.
         self._read_by_batch_end, self._read_so_far = FirstReads(), FirstReads()
         self._scopes = Scopes()
-        self._charts: Longs = np.zeros((1, CHART_LENGTH), np.int64)
-        self._levels: Doubles = np.full(self._charts.shape, -np.inf)
+        self._charts = np.zeros((1, CHART_LENGTH), np.int64)
+        self._levels = np.full(self._charts.shape, -np.inf)
 
     def answer(self, views: Sequence[Pageview]) -> Guesses:
         known = self._scopes
         scopes = np.array([known.number(view.publisher_id, view.portal_id) for view in views], int)
-        self._charts, self._levels = grown(self._charts, len(known)), grown(self._levels, len(known), -np.inf)
+        self._charts, self._levels = (
+            grown(self._charts, len(known.numbers)),
+            grown(self._levels, len(known.numbers), -np.inf),
+        )
         readers = np.array([stable_key(view.user_id) for view in views], np.int64)
         articles = np.array([stable_key(view.article_id) for view in views], np.int64)
         first_read = self._read_by_batch_end.note(readers, articles)

@@ -1,13 +1,13 @@
 """Ties clicks to the lists that were shown, and follows each reader for half an hour after a click."""
 
 from collections import OrderedDict, deque
-from dataclasses import dataclass, field
+from typing import Annotated
 
+import msgspec
 import numpy as np
 
 from messages.events import Pageview, stable_key
 from messages.experiments import FIRST_TIME, ExperimentSettings, Impression
-from ranking.arrays import Records
 from ranking.evaluation.experiment_report import (
     CLUSTERS,
     EVERYONE,
@@ -20,6 +20,7 @@ from ranking.evaluation.experiment_report import (
 )
 from ranking.state.clock import SESSION_GAP_MS
 from ranking.state.first_reads import FirstReads, note_read
+from ranking.stored import Stored, StoredAs
 
 NO_PORTAL, OTHER_PORTALS = "(no portal)", "(other portals)"
 _MOST_PORTALS = 64
@@ -27,18 +28,17 @@ _MOST_LISTS = 300_000
 _MOST_LISTS_OF_A_READER = 200
 
 
-@dataclass(slots=True)
-class _List:
+class ShownList(msgspec.Struct, array_like=True, gc=False):
     group: str | None = None
     cell: Cell | None = None  # once it has been shown
     clicked: tuple[str, ...] = ()
 
 
-@dataclass(slots=True)
-class _Visit:
+class Visit(msgspec.Struct, gc=False):
     """What a reader did after one click."""
 
-    origin: _List
+    clicked_ms: int  # by the event clock
+    cell: Cell | None  # once its list has been shown
     click: Pageview
     latest: Pageview
     bounced: bool = True
@@ -55,117 +55,118 @@ class _Visit:
         return min(until_latest_s + (self.latest.engaged_s or 0), SESSION_GAP_MS / 1000)
 
 
-@dataclass(slots=True)
-class _Reader:
-    cluster: int
-    lists: dict[str, _List] = field(default_factory=dict)
-    visits: list[_Visit] = field(default_factory=list)
-
-
 class Experiment:
-    """A click may come before or after its impression, and either may come twice."""
+    """A click may come before or after its impression, and either may come twice. Readers stand as their keys."""
+
+    settings: Stored[ExperimentSettings]
+    _groups: Stored[set[str]]
+    _portals: Stored[set[str]]
+    _cells: Stored[dict[Cell, np.ndarray]]
+    _lists: Annotated[OrderedDict[int, dict[str, ShownList]], StoredAs(dict[int, dict[str, ShownList]])]
+    _list_count: Stored[int]
+    _visits: Stored[dict[int, list[Visit]]]
+    _endings: Annotated[deque[tuple[int, int]], StoredAs(list[tuple[int, int]])]  # each visit's start and reader
+    _sightings: Stored[FirstReads]
+    _unmatched: Stored[int]
+    _unknown: Stored[int]
 
     def __init__(self, settings: ExperimentSettings) -> None:
         self.settings = settings
-        self._groups = set(group_names(settings))
-        self._portals: set[str] = set()
-        self._cells: dict[Cell, Records] = {}
-        self._readers: OrderedDict[str, _Reader] = OrderedDict()
-        self._lists = 0
+        self._groups, self._portals, self._cells = set(group_names(settings)), set(), {}
+        self._lists, self._visits, self._endings = OrderedDict(), {}, deque()
         self._sightings = FirstReads()
-        self._endings: deque[tuple[int, _Reader]] = deque()  # one for each visit, in order
-        self._unmatched = self._unknown = 0
+        self._list_count = self._unmatched = self._unknown = 0
 
     def note_first_time_list(self, user_id: str, list_id: str) -> None:
         """The one group that a reader's id does not give away."""
-        self._list(self._reader(user_id), list_id).group = FIRST_TIME
+        self._list(stable_key(user_id), list_id).group = FIRST_TIME
 
     def show(self, impression: Impression) -> None:
         if self.settings.groups and impression.group and impression.group not in self._groups:
             self._unknown += 1
             return
-        reader = self._reader(impression.user_id)
+        reader = stable_key(impression.user_id)
         shown = self._list(reader, impression.recommendation_id)
         if shown.cell:
             return
         dealt = self.settings.group_of(impression.user_id)
         group = (impression.group or shown.group or dealt.name) if dealt else EVERYONE
         shown.cell = group, self._portal(impression.portal_id or NO_PORTAL)
-        sums, seen, key = self._sums(shown.cell, reader), self._sightings.seen, stable_key(impression.user_id)
+        sums, seen = self._sums(shown.cell, reader), self._sightings.seen
         sums["impressions"] += 1
-        if note_read(seen, key, stable_key("\0".join(shown.cell))):
+        if note_read(seen, reader, stable_key("\0".join(shown.cell))):
             sums["portal_readers"] += 1
-            sums["readers"] += note_read(seen, key, stable_key(group))
+            sums["readers"] += note_read(seen, reader, stable_key(group))
         if shown.clicked:
             sums["clicks"] += len(shown.clicked)
             self._unmatched -= len(shown.clicked)
+            for visit in self._visits.get(reader, ()):
+                if visit.click.recommendation_id == impression.recommendation_id:
+                    visit.cell = shown.cell
 
     def follow(self, view: Pageview, now_ms: int) -> None:
-        if known := self._readers.get(view.user_id):
-            for visit in known.visits:
-                visit.follow(view)
+        for visit in self._visits.get(stable_key(view.user_id), ()) if self._visits else ():
+            visit.follow(view)
         if view.recommendation_id:
             self._click(view, view.recommendation_id, now_ms)
 
     def end_visits(self, now_ms: int) -> None:
         """Every click gets the same half hour, or the bounces would be counted sooner than the rest."""
-        while self._endings and (
-            abs(now_ms - self._endings[0][0]) > SESSION_GAP_MS or len(self._endings) > _MOST_LISTS
-        ):
-            reader = self._endings.popleft()[1]
-            if reader.visits and (visit := reader.visits.pop(0)).origin.cell:
-                sums = self._sums(visit.origin.cell, reader)
+        endings = self._endings
+        while endings and (abs(now_ms - endings[0][0]) > SESSION_GAP_MS or len(endings) > _MOST_LISTS):
+            clicked_ms, reader = endings.popleft()
+            visits = self._visits.get(reader)
+            if not visits or visits[0].clicked_ms != clicked_ms:  # the reader was deleted meanwhile
+                continue
+            if (visit := visits.pop(0)).cell:
+                sums = self._sums(visit.cell, reader)
                 sums["ended_clicks"] += 1
                 sums["bounces"] += visit.bounced
                 sums["seconds"] += visit.seconds()
+            if not visits:
+                del self._visits[reader]
 
     def forget(self, user_id: str) -> None:
         """The sums stay: they name no one."""
-        if reader := self._readers.pop(user_id, None):
-            self._lists -= len(reader.lists)
-            reader.lists, reader.visits = {}, []
+        self._list_count -= len(self._lists.pop(stable_key(user_id), ()))
+        self._visits.pop(stable_key(user_id), None)
 
     def report(self) -> ExperimentReport:
-        experiment = self.settings
+        settings = self.settings
         return ExperimentReport(
-            experiment.name if experiment.groups else None,
-            control_of(experiment),
-            compare(experiment, self._cells),
-            {portal: compare(experiment, self._cells, portal) for portal in sorted(self._portals)},
+            settings.name if settings.groups else None,
+            control_of(settings),
+            compare(settings, self._cells),
+            {portal: compare(settings, self._cells, portal) for portal in sorted(self._portals)},
             self._unmatched,
             self._unknown,
         )
 
     def _click(self, view: Pageview, list_id: str, now_ms: int) -> None:
-        reader = self._reader(view.user_id)
+        reader = stable_key(view.user_id)
         origin = self._list(reader, list_id)
-        if view.article_id in origin.clicked or len(reader.visits) >= _MOST_LISTS_OF_A_READER:
+        if view.article_id in origin.clicked or len(self._visits.get(reader, ())) >= _MOST_LISTS_OF_A_READER:
             return
         origin.clicked += (view.article_id,)
-        reader.visits.append(_Visit(origin, view, view))
+        self._visits.setdefault(reader, []).append(Visit(now_ms, origin.cell, view, view))
         self._endings.append((now_ms, reader))
         if origin.cell:
             self._sums(origin.cell, reader)["clicks"] += 1
         else:
             self._unmatched += 1
 
-    def _reader(self, user_id: str) -> _Reader:
-        while self._lists > _MOST_LISTS:
-            self._lists -= len(self._readers.popitem(last=False)[1].lists)
-        if user_id in self._readers:
-            self._readers.move_to_end(user_id)
-        else:
-            self._readers[user_id] = _Reader(stable_key(user_id) % CLUSTERS)
-        return self._readers[user_id]
-
-    def _list(self, reader: _Reader, list_id: str) -> _List:
-        if list_id not in reader.lists:
-            if len(reader.lists) < _MOST_LISTS_OF_A_READER:
-                self._lists += 1
+    def _list(self, reader: int, list_id: str) -> ShownList:
+        while self._list_count > _MOST_LISTS:
+            self._list_count -= len(self._lists.popitem(last=False)[1])
+        own = self._lists.setdefault(reader, {})
+        self._lists.move_to_end(reader)
+        if list_id not in own:
+            if len(own) < _MOST_LISTS_OF_A_READER:
+                self._list_count += 1
             else:
-                del reader.lists[next(iter(reader.lists))]
-            reader.lists[list_id] = _List()
-        return reader.lists[list_id]
+                del own[next(iter(own))]
+            own[list_id] = ShownList()
+        return own[list_id]
 
     def _portal(self, name: str) -> str:
         if name not in self._portals and len(self._portals) >= _MOST_PORTALS:
@@ -173,8 +174,8 @@ class Experiment:
         self._portals.add(name)
         return name
 
-    def _sums(self, cell: Cell, reader: _Reader) -> np.void:
+    def _sums(self, cell: Cell, reader: int) -> np.void:
         if cell not in self._cells:
             self._cells[cell] = np.zeros(CLUSTERS, SUMS)
-        sums: np.void = self._cells[cell][reader.cluster]
+        sums: np.void = self._cells[cell][reader % CLUSTERS]
         return sums

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from ranking.arrays import Doubles
+from ranking.arrays import Doubles, Longs
 
 _Z_95 = 1.96
 # With fewer, the normal approximation gives intervals that are too narrow.
@@ -25,16 +25,24 @@ class Ratio(NamedTuple):
         total = self.denominators.sum()
         return float(self.numerators.sum() / total) if total else None
 
-    def influences(self) -> Doubles | None:
-        """How far each cluster moves the ratio. None while there is too little to tell."""
-        if (
-            np.count_nonzero(self.denominators) < _FEWEST_CLUSTERS
-            or np.count_nonzero(self.numerators) < _FEWEST_CLUSTERS_ABOVE_ZERO
-        ):
-            return None
+    @classmethod
+    def of_means(cls, values: Doubles, readers: Longs) -> "Ratio":
+        """The mean of the values, with each reader as a cluster."""
+        clusters = np.unique(readers, return_inverse=True)[1]
+        return cls(np.bincount(clusters, values).astype(np.float64), np.bincount(clusters).astype(np.float64))
+
+    def is_large_enough(self) -> bool:
+        clusters, above_zero = np.count_nonzero(self.denominators), np.count_nonzero(self.numerators)
+        return bool(clusters >= _FEWEST_CLUSTERS and above_zero >= _FEWEST_CLUSTERS_ABOVE_ZERO)
+
+    def influences(self) -> Doubles:
+        """How far each cluster moves the ratio."""
         total = self.denominators.sum()
         influences: Doubles = (self.numerators - self.denominators * self.numerators.sum() / total) / total
         return influences
+
+    def margin(self) -> float:
+        return _margin(self.influences())
 
 
 class Interval(msgspec.Struct):
@@ -43,17 +51,16 @@ class Interval(msgspec.Struct):
 
 
 def interval(ratio: Ratio) -> Interval:
-    influences = ratio.influences()
-    return Interval(ratio.value(), None if influences is None else _margin(influences))
+    return Interval(ratio.value(), ratio.margin() if ratio.is_large_enough() else None)
 
 
 def difference(ratio: Ratio, control: Ratio) -> Interval:
     """Cluster by cluster, so it holds even where a reader was in both groups."""
     value, base = ratio.value(), control.value()
-    own, other = ratio.influences(), control.influences()
+    is_known = ratio.is_large_enough() and control.is_large_enough()
     return Interval(
         None if value is None or base is None else value - base,
-        None if own is None or other is None else _margin(own - other),
+        _margin(ratio.influences() - control.influences()) if is_known else None,
     )
 
 

@@ -3,16 +3,19 @@
 import numpy as np
 
 from ranking.arrays import Doubles, Longs
+from ranking.stored import Stored
 
 _STEP_FACTORS = (1, 2, 3, 6, 12, 24, 36, 72, 144, 288, 576, 2016)  # of five minutes: up to an hour, a day, a week
 
 
 class PeriodSums:
+    _sums: Stored[dict[int, np.ndarray]]
+
     def __init__(self, step_ms: int, columns: int, most_periods: int) -> None:
         self.step_ms = step_ms
         self._columns = columns
         self._most_periods = most_periods
-        self._sums: dict[int, Doubles] = {}
+        self._sums = {}
 
     def add(self, times_ms: Longs, values: Doubles) -> None:
         """`values` is [times, columns]."""

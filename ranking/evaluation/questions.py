@@ -4,6 +4,7 @@ from typing import Generic, TypeVar
 
 from messages.events import Pageview
 from ranking.state.clock import SESSION_GAP_MS
+from ranking.stored import Stored
 
 _Guess = TypeVar("_Guess")
 _SWEEP_EVERY = 8192
@@ -12,8 +13,10 @@ _SWEEP_EVERY = 8192
 class OpenQuestions(Generic[_Guess]):
     """A pageview is a question if its reader's next one comes later, within half an hour, and is a first read."""
 
+    _open: Stored[dict[str, tuple[int, str, _Guess | None]]]
+
     def __init__(self) -> None:
-        self._open: dict[str, tuple[int, str, _Guess | None]] = {}
+        self._open = {}
         self._until_sweep = _SWEEP_EVERY
 
     def advance(self, view: Pageview, first_read: bool, guess: _Guess | None) -> _Guess | None:

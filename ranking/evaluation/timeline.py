@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from ranking.arrays import Longs
+from ranking.arrays import Doubles, Longs
 from ranking.evaluation.metrics import gains
 from ranking.evaluation.periods import PeriodSums, ratios
 from ranking.state.clock import DAY_MS, HOUR_MS, MINUTE_MS
+from ranking.stored import Stored
 
 _STEP_MS = 5 * MINUTE_MS
 _RECENT_QUESTIONS = 2000
@@ -38,14 +39,21 @@ class Quality(msgspec.Struct):
 class Timeline:
     """Coverage is the share of an hour's answers, each article once, that were in any of that hour's lists."""
 
+    _totals: Stored[Doubles]  # questions; hits of each; reciprocal ranks of each
+    _sums: Stored[PeriodSums]
+    _coverage: Stored[PeriodSums]  # articles read; of those, listed by each
+    _hour: Stored[int]
+    _read: Stored[set[int]]
+    _listed: Stored[list[set[int]]]
+
     def __init__(self, names: Sequence[str], days: int) -> None:
         self._names = names
-        self._totals = np.zeros(1 + 2 * len(names))  # questions; hits of each; reciprocal ranks of each
+        self._totals = np.zeros(1 + 2 * len(names))
         self._sums = PeriodSums(_STEP_MS, len(self._totals), days * DAY_MS // _STEP_MS)
-        self._coverage = PeriodSums(HOUR_MS, 1 + len(names), days * 24)  # articles read; of those, listed by each
+        self._coverage = PeriodSums(HOUR_MS, 1 + len(names), days * 24)
         self._hour = 0
-        self._read: set[int] = set()
-        self._listed: list[set[int]] = [set() for _ in names]
+        self._read = set()
+        self._listed = [set() for _ in names]
 
     def add(self, times_ms: Longs, lists: np.ndarray, answers: np.ndarray) -> Longs:
         """Takes `lists` [questions, names, length] and the articles that were read next. Returns their ranks."""

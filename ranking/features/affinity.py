@@ -7,9 +7,12 @@ about it that its text does not. The state is made of one model version's vector
 import numpy as np
 
 from ranking.arrays import Floats, Rows, grown, kernel
+from ranking.features.declaration import Features
 from ranking.requests import NO_REQUEST, Requests, Views
 
-AFFINITIES = ("like_history", "like_audience")
+AFFINITIES = Features()
+_LIKE_HISTORY = AFFINITIES.add("like_history", "taste")
+_LIKE_AUDIENCE = AFFINITIES.add("like_audience", "taste")
 _LOOK_BACK = 512
 _SLOWEST_DRIFT = 2e-4
 # Readers and audiences with few reads are drawn towards everyone's average.
@@ -102,5 +105,7 @@ def _run(
             for d in range(dimensions):
                 like_history += taste[d] * meanings[slot, d]
                 like_audience += taste[d] * audiences[slot, d]
-            out[0, index, position] = like_history * _HISTORY_SCALE
-            out[1, index, position] = like_audience * _AUDIENCE_SCALE / (audiences[slot, dimensions] + _PRIOR_READERS)
+            out[_LIKE_HISTORY, index, position] = like_history * _HISTORY_SCALE
+            out[_LIKE_AUDIENCE, index, position] = (
+                like_audience * _AUDIENCE_SCALE / (audiences[slot, dimensions] + _PRIOR_READERS)
+            )

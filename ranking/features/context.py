@@ -3,14 +3,26 @@
 import numpy as np
 
 from ranking.arrays import Floats, kernel
+from ranking.features.declaration import Features
 from ranking.requests import Requests
 from ranking.state.clock import DAY_MS, HOUR_MS, MINUTE_MS, SESSION_GAP_MS
 
-CONTEXT = (
-    *("history_length", "visit_length", "since_previous", "since_last_visit", "visit_duration"),
-    *("current_age", "previous_age", "usual_age", "fresh_share", "is_reread", "previous_depth"),
-    *("time_of_day_sine", "time_of_day_cosine", "usual_gap", "category_loyalty"),
-)
+CONTEXT = Features()
+_HISTORY_LENGTH = CONTEXT.add("history_length")
+_VISIT_LENGTH = CONTEXT.add("visit_length")
+_SINCE_PREVIOUS = CONTEXT.add("since_previous")
+_SINCE_LAST_VISIT = CONTEXT.add("since_last_visit")
+_VISIT_DURATION = CONTEXT.add("visit_duration")
+_CURRENT_AGE = CONTEXT.add("current_age")
+_PREVIOUS_AGE = CONTEXT.add("previous_age")
+_USUAL_AGE = CONTEXT.add("usual_age")
+_FRESH_SHARE = CONTEXT.add("fresh_share")
+_IS_REREAD = CONTEXT.add("is_reread")
+_PREVIOUS_DEPTH = CONTEXT.add("previous_depth")
+_TIME_OF_DAY_SINE = CONTEXT.add("time_of_day_sine")
+_TIME_OF_DAY_COSINE = CONTEXT.add("time_of_day_cosine")
+_USUAL_GAP = CONTEXT.add("usual_gap")
+_CATEGORY_LOYALTY = CONTEXT.add("category_loyalty")
 _LOOK_BACK = 64
 
 
@@ -32,7 +44,7 @@ def _describe(requests: Requests, out: Floats) -> None:
     for index in range(len(requests.records)):
         request, row = requests.records[index], out[index]
         angle = 2 * np.pi * (request.now_ms % DAY_MS) / DAY_MS
-        row[11], row[12] = np.sin(angle), np.cos(angle)
+        row[_TIME_OF_DAY_SINE], row[_TIME_OF_DAY_COSINE] = np.sin(angle), np.cos(angle)
         length = min(request.end - request.start, _LOOK_BACK)
         if length == 0:
             continue
@@ -45,13 +57,13 @@ def _describe(requests: Requests, out: Floats) -> None:
             gap_ms = read.ms - before.ms if back + 1 < length else DAY_MS * 30
             age_ms = read.ms - facts[read.article].born_ms
             if back < 2:
-                row[5 + back] = _log_minutes(age_ms)
+                row[_PREVIOUS_AGE if back else _CURRENT_AGE] = _log_minutes(age_ms)
             if back == 0:
-                row[2] = _log_minutes(gap_ms)
+                row[_SINCE_PREVIOUS] = _log_minutes(gap_ms)
             elif read.article == latest.article:
-                row[9] = 1
+                row[_IS_REREAD] = 1
             if back == 1 and read.depth >= 0:
-                row[10] = 1 + read.depth
+                row[_PREVIOUS_DEPTH] = 1 + read.depth
             if gap_ms <= SESSION_GAP_MS:
                 onward += 1
                 log_ages += _log_minutes(age_ms)
@@ -60,7 +72,10 @@ def _describe(requests: Requests, out: Floats) -> None:
                 loyal += facts[read.article].category == facts[before.article].category
             elif visit_length == 0:
                 visit_length, visit_start_ms, last_visit_ms = back + 1, read.ms, read.ms - gap_ms
-        row[0], row[1] = np.log(request.end - request.start), np.log(visit_length)
-        row[3], row[4] = _log_minutes(visit_start_ms - last_visit_ms), _log_minutes(latest.ms - visit_start_ms)
-        row[7], row[8] = log_ages / onward, fresh / onward
-        row[13], row[14] = _log_minutes(gaps_ms / onward), loyal / onward
+        row[_HISTORY_LENGTH], row[_VISIT_LENGTH] = np.log(request.end - request.start), np.log(visit_length)
+        row[_SINCE_LAST_VISIT], row[_VISIT_DURATION] = (
+            _log_minutes(visit_start_ms - last_visit_ms),
+            _log_minutes(latest.ms - visit_start_ms),
+        )
+        row[_USUAL_AGE], row[_FRESH_SHARE] = log_ages / onward, fresh / onward
+        row[_USUAL_GAP], row[_CATEGORY_LOYALTY] = _log_minutes(gaps_ms / onward), loyal / onward

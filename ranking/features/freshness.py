@@ -1,20 +1,25 @@
 """How new an article is: in itself, beside the one being read, and to this reader."""
 
 from ranking.arrays import Floats, kernel
+from ranking.features.declaration import Features
 from ranking.requests import Requests, Views
 from ranking.state.clock import MINUTE_MS, SESSION_GAP_MS
 
+_FEATURES = Features()
+_AGE = _FEATURES.add("age", "new")
+# Readers work down a front page, which is roughly in order of age.
+_NEWER_THAN_CURRENT = _FEATURES.add("newer_than_current")
+_OLDER_THAN_CURRENT = _FEATURES.add("older_than_current")
+_AGE_BESIDE_SESSION = _FEATURES.add("age_beside_session", "new")
+_PAGEVIEWS_SINCE_PUBLISHED = _FEATURES.add("pageviews_since_published", "new")
+_VISITS_SINCE_PUBLISHED = _FEATURES.add("visits_since_published", "new")
+_AGE_AT_LAST_VISIT = _FEATURES.add("age_at_last_visit", "new")
+_PAYWALLED = _FEATURES.add("paywalled")
 _LOOK_BACK = 64
 
 
 class Freshness:
-    features: tuple[str, ...] = (
-        "age",
-        # Readers work down a front page, which is roughly in order of age.
-        *("newer_than_current", "older_than_current", "age_beside_session"),
-        *("pageviews_since_published", "visits_since_published", "age_at_last_visit"),
-        "paywalled",
-    )
+    features = _FEATURES
 
     def describe(self, views: Views, requests: Requests, out: Floats) -> None:
         _describe(requests, out)
@@ -46,11 +51,11 @@ def _describe(requests: Requests, out: Floats) -> None:
                 since -= 1
                 visits += since == request.end - 1 or reads[since + 1].ms - reads[since].ms > SESSION_GAP_MS
             age = max(request.now_ms - born_ms, 0) / MINUTE_MS
-            out[0, index, position] = age + 1
-            out[1, index, position] = max(born_ms - current_ms, 0) / MINUTE_MS + 1
-            out[2, index, position] = max(current_ms - born_ms, 0) / MINUTE_MS + 1
-            out[3, index, position] = (age + 5) / session_age
-            out[4, index, position] = request.end - since + 0.5
-            out[5, index, position] = visits + 0.5
-            out[6, index, position] = max(last_visit_ms - born_ms, 0) / MINUTE_MS + 1
-            out[7, index, position] = 1 + 2 * facts.paywalled
+            out[_AGE, index, position] = age + 1
+            out[_NEWER_THAN_CURRENT, index, position] = max(born_ms - current_ms, 0) / MINUTE_MS + 1
+            out[_OLDER_THAN_CURRENT, index, position] = max(current_ms - born_ms, 0) / MINUTE_MS + 1
+            out[_AGE_BESIDE_SESSION, index, position] = (age + 5) / session_age
+            out[_PAGEVIEWS_SINCE_PUBLISHED, index, position] = request.end - since + 0.5
+            out[_VISITS_SINCE_PUBLISHED, index, position] = visits + 0.5
+            out[_AGE_AT_LAST_VISIT, index, position] = max(last_visit_ms - born_ms, 0) / MINUTE_MS + 1
+            out[_PAYWALLED, index, position] = 1 + 2 * facts.paywalled

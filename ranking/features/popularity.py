@@ -1,32 +1,63 @@
 """How much an article is being read, by whom, and how many readers are left to read it."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ranking.arrays import Floats
+from ranking.features.declaration import Driver, Features
 from ranking.requests import Requests, Views
 from ranking.state.clock import MINUTE_MS
 from ranking.state.decayed import DecayedCounts
+from ranking.stored import Stored
 
 _FLOOR = 0.05
+_FEATURES = Features()
+
+
+class _Counts(NamedTuple):
+    planes: slice
+    half_lives: list[float]
+
+
+def _declare(*counts: tuple[str, float, Driver | None]) -> _Counts:
+    """Each is a name, a half-life and a reason."""
+    planes = [_FEATURES.add(name, reason) for name, _, reason in counts]
+    return _Counts(slice(planes[0], planes[-1] + 1), [half_life for _, half_life, _ in counts])
+
+
+# Few reads over a long time mark an article as new.
+_READS = _declare(
+    ("reads_1/32", 1 / 32, "trending"),
+    ("reads_1/8", 1 / 8, "trending"),
+    ("reads_1/2", 1 / 2, "trending"),
+    ("reads_2", 2, "trending"),
+    ("reads_8", 8, "new"),
+    ("reads_64", 64, "new"),
+    ("reads_ever", 1e9, "new"),
+)
+# Visits that begin at an article come from search and social media; only later clicks show the site's links.
+_ONWARD = _declare(("onward_1/8", 1 / 8, "trending"), ("onward_1", 1, "trending"), ("onward_16", 16, "trending"))
+_BY_THE_MINUTE = _declare(("reads_1_minute", MINUTE_MS, "trending"), ("reads_6_minutes", 6 * MINUTE_MS, "trending"))
+_UNREAD = _declare(("unread_share_1/4", 1 / 4, None), ("unread_share_2", 2, None))
 
 
 class Popularity:
-    features: tuple[str, ...] = (
-        *("reads_1/32", "reads_1/8", "reads_1/2", "reads_2", "reads_8", "reads_64", "reads_ever"),
-        # Visits that begin at an article come from search and social media; only later clicks show the site's links.
-        *("onward_1/8", "onward_1", "onward_16"),
-        *("reads_1_minute", "reads_6_minutes"),
-        *("unread_share_1/4", "unread_share_2"),
-    )
+    _reads: Stored[DecayedCounts]
+    _onward: Stored[DecayedCounts]
+    _by_the_minute: Stored[DecayedCounts]
+    _had_read: Stored[DecayedCounts]
+
+    features = _FEATURES
 
     def __init__(self) -> None:
-        self._reads = DecayedCounts([1 / 32, 1 / 8, 1 / 2, 2, 8, 64, 1e9])
-        self._onward = DecayedCounts([1 / 8, 1, 16])
-        self._by_the_minute = DecayedCounts([MINUTE_MS, 6 * MINUTE_MS])
-        self._had_read = DecayedCounts([1 / 4, 2])
+        self._reads = DecayedCounts(_READS.half_lives)
+        self._onward = DecayedCounts(_ONWARD.half_lives)
+        self._by_the_minute = DecayedCounts(_BY_THE_MINUTE.half_lives)
+        self._had_read = DecayedCounts(_UNREAD.half_lives)
 
     def describe(self, views: Views, requests: Requests, out: Floats) -> None:
-        reads, onward, by_the_minute, unread = out[:7], out[7:10], out[10:12], out[12:]
+        reads, onward, by_the_minute, unread = (out[of.planes] for of in (_READS, _ONWARD, _BY_THE_MINUTE, _UNREAD))
         article = views.article.reshape(-1, 1)
         self._reads.run(views, requests, views.news_time, views.counted, article, reads)
         self._onward.run(views, requests, views.news_time, views.counted & views.in_session, article, onward)

@@ -6,8 +6,17 @@ Logs seldom say what was on the page, but what everyone else clicked at that tim
 import numpy as np
 
 from ranking.arrays import Floats, Longs, kernel
+from ranking.features.declaration import Features
 from ranking.requests import NO_REQUEST, Requests, Views
 from ranking.state.clock import MINUTE_MS, SESSION_GAP_MS
+from ranking.stored import Stored
+
+_FEATURES = Features()
+_SKIPPED_THIS_VISIT = _FEATURES.add("skipped_this_visit", "new")
+_SKIPPED_LAST_VISIT = _FEATURES.add("skipped_last_visit", "new")
+_SKIPPED_EARLIER = _FEATURES.add("skipped_earlier", "new")
+_MOST_PROMINENT = _FEATURES.add("most_prominent")
+_BY_VISIT = _SKIPPED_THIS_VISIT, _SKIPPED_LAST_VISIT, _SKIPPED_EARLIER
 
 _PERIOD_MS = 15 * MINUTE_MS
 _PERIODS = 192
@@ -17,11 +26,14 @@ _FLOOR = 2e-3
 
 
 class Skips:
-    features: tuple[str, ...] = ("skipped_this_visit", "skipped_last_visit", "skipped_earlier", "most_prominent")
+    _periods: Stored[Longs]
+    _reads: Stored[Floats]  # the last column is their sum
+
+    features = _FEATURES
 
     def __init__(self) -> None:
-        self._periods: Longs = np.zeros(_PERIODS, np.int64)
-        self._reads: Floats = np.zeros((_PERIODS, _COLUMNS + 1), np.float32)  # the last column is their sum
+        self._periods = np.zeros(_PERIODS, np.int64)
+        self._reads = np.zeros((_PERIODS, _COLUMNS + 1), np.float32)
 
     def describe(self, views: Views, requests: Requests, out: Floats) -> None:
         out.fill(_FLOOR)
@@ -57,8 +69,10 @@ def _run(periods: Longs, counts: Floats, views: Views, requests: Requests, out: 
                 scale = np.float32(1 / (counts[slot, _COLUMNS] + 10))
                 for position in range(request.count):
                     share = counts[slot, requests.candidates[index, position] & (_COLUMNS - 1)] * scale
-                    out[min(visit, 2), index, position] += share * chances
+                    out[_BY_VISIT[min(visit, 2)], index, position] += share * chances
                     if visit:
-                        out[3, index, position] = max(out[3, index, position], share + _FLOOR)
+                        out[_MOST_PROMINENT, index, position] = max(
+                            out[_MOST_PROMINENT, index, position], share + _FLOOR
+                        )
             chances = 0
             visit += k > first and reads[k].ms - reads[k - 1].ms > SESSION_GAP_MS

@@ -3,8 +3,17 @@
 import numpy as np
 
 from ranking.arrays import Doubles, Floats, kernel
+from ranking.features.declaration import Features
 from ranking.requests import NO_REQUEST, Requests, Views
+from ranking.stored import Stored
 
+_FEATURES = Features()
+_CATEGORY_LIFT = _FEATURES.add("category_lift", "taste")
+_CATEGORY_DEPTH = _FEATURES.add("category_depth", "taste")
+_CATEGORY_RECENT = _FEATURES.add("category_recent", "taste")
+_CATEGORY_CROWD = _FEATURES.add("category_crowd", "taste")
+_SAME_CATEGORY = _FEATURES.add("same_category", "taste")
+_CATEGORY_FOLLOWS = _FEATURES.add("category_follows", "taste")
 _CATEGORIES = 256  # further ones share these
 _LOOK_BACK = 512
 _RECENT_DECAY = 0.75
@@ -12,14 +21,14 @@ _LONG, _DEEP, _RECENT = range(3)
 
 
 class Taste:
-    features: tuple[str, ...] = (
-        *("category_lift", "category_depth", "category_recent", "category_crowd"),
-        *("same_category", "category_follows"),
-    )
+    _crowd: Stored[Doubles]  # the last entry is their sum
+    _follows: Stored[Doubles]
+
+    features = _FEATURES
 
     def __init__(self) -> None:
-        self._crowd: Doubles = np.zeros(_CATEGORIES + 1)  # the last entry is their sum
-        self._follows: Doubles = np.zeros((_CATEGORIES, _CATEGORIES + 1))
+        self._crowd = np.zeros(_CATEGORIES + 1)
+        self._follows = np.zeros((_CATEGORIES, _CATEGORIES + 1))
 
     def describe(self, views: Views, requests: Requests, out: Floats) -> None:
         _run(self._crowd, self._follows, views, requests, np.empty((3, _CATEGORIES)), out)
@@ -65,9 +74,11 @@ def _run(crowd: Doubles, follows: Doubles, views: Views, requests: Requests, own
         for position in range(out.shape[2]):
             category = facts[requests.candidates[index, position]].category & mask
             usual = (crowd[category] + 1) / (crowd[_CATEGORIES] + 10)
-            out[0, index, position] = (own[_LONG, category] / usual + 10) / (length + 10)
-            out[1, index, position] = (own[_DEEP, category] + 2) / (own[_LONG, category] * 0.65 + 2)
-            out[2, index, position] = own[_RECENT, category] + 0.02
-            out[3, index, position] = usual
-            out[4, index, position] = 3 if category == current else 1
-            out[5, index, position] = (follows[current, category] / usual + 20) / (follows[current, _CATEGORIES] + 20)
+            out[_CATEGORY_LIFT, index, position] = (own[_LONG, category] / usual + 10) / (length + 10)
+            out[_CATEGORY_DEPTH, index, position] = (own[_DEEP, category] + 2) / (own[_LONG, category] * 0.65 + 2)
+            out[_CATEGORY_RECENT, index, position] = own[_RECENT, category] + 0.02
+            out[_CATEGORY_CROWD, index, position] = usual
+            out[_SAME_CATEGORY, index, position] = 3 if category == current else 1
+            out[_CATEGORY_FOLLOWS, index, position] = (follows[current, category] / usual + 20) / (
+                follows[current, _CATEGORIES] + 20
+            )

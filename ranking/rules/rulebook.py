@@ -7,6 +7,7 @@ import numpy as np
 from messages.events import Action, Rule, stable_key
 from ranking.arrays import Records, kernel
 from ranking.state.catalogue import NEVER, NO_ARTICLE, Catalogue
+from ranking.stored import Stored
 
 RULE = np.dtype(
     [
@@ -23,16 +24,35 @@ RULE = np.dtype(
 
 
 class Rulebook:
+    rules: Stored[dict[str, Rule]]
+
     def __init__(self, catalogue: Catalogue) -> None:
-        self.rules: dict[str, Rule] = {}
+        self.rules = {}
         self._catalogue = catalogue
         self._records: dict[str, tuple[float, ...]] = {}
         self._arrays: dict[Action, Records] = {}
 
     def put(self, rule: Rule) -> None:
-        catalogue = self._catalogue
         self.rules[rule.rule_id] = rule
-        self._records[rule.rule_id] = (
+        self._records[rule.rule_id] = self._record(rule)
+        self._arrays.clear()
+
+    def remove(self, rule_id: str) -> None:
+        if self.rules.pop(rule_id, None):
+            self._records.pop(rule_id, None)
+            self._arrays.clear()
+
+    def of(self, action: Action) -> Records:
+        """Pins are in the order of their ids. The others are in that of their articles, so categories come first."""
+        if action not in self._arrays:
+            self._records |= {key: self._record(self.rules[key]) for key in self.rules.keys() - self._records.keys()}
+            records = [self._records[key] for key, rule in sorted(self.rules.items()) if rule.action == action]
+            self._arrays[action] = np.array(records if action == "pin" else sorted(records), RULE)
+        return self._arrays[action]
+
+    def _record(self, rule: Rule) -> tuple[float, ...]:
+        catalogue = self._catalogue
+        return (
             catalogue.row_of_key(stable_key(rule.article_id)) if rule.article_id else NO_ARTICLE,
             catalogue.categories[rule.category],
             catalogue.names[rule.publisher_id],
@@ -42,19 +62,6 @@ class Rulebook:
             (rule.position or 1) - 1,
             np.log(rule.factor or 1),
         )
-        self._arrays.clear()
-
-    def remove(self, rule_id: str) -> None:
-        if self.rules.pop(rule_id, None):
-            del self._records[rule_id]
-            self._arrays.clear()
-
-    def of(self, action: Action) -> Records:
-        """Pins are in the order of their ids. The others are in that of their articles, so categories come first."""
-        if action not in self._arrays:
-            records = [self._records[key] for key, rule in sorted(self.rules.items()) if rule.action == action]
-            self._arrays[action] = np.array(records if action == "pin" else sorted(records), RULE)
-        return self._arrays[action]
 
 
 @kernel

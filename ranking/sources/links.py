@@ -5,34 +5,37 @@ from typing import NamedTuple
 import numpy as np
 
 from ranking.arrays import Bools, Doubles, Floats, Rows, grown, kernel
+from ranking.features.declaration import Driver, Features
 from ranking.requests import NO_REQUEST, Requests, Views, begin_offers, offer
+from ranking.sources.protocol import SourceInputs
+from ranking.stored import Arrays, fitted
 
 _AFTER, _BEFORE, _TOGETHER = range(3)
 _HALF_LIVES = (2.0, 64.0)
 _LINKS = 96  # kept for each article and kind; the weakest makes room
 _TOTAL = _LINKS  # the slot after them sums every link, kept or not
 _SLOT_MASK = 127
+_PASSED = np.int32(-1)  # below every strength
 _MOST_ARTICLES = 1 << 15
 _TOGETHER_SPAN = 8
 _HISTORY_SPAN = 12
 
-FEATURES = (
-    "follow_count_short",
-    "follow_count_long",
-    "follow_share_short",
-    "follow_share_long",
-    "precede_share_short",
-    "precede_share_long",
-    "follow_previous_short",
-    "follow_previous_long",
-    "follow_earlier_short",
-    "follow_earlier_long",
-    "together_short",
-    "together_long",
-    "together_history_short",
-    "together_history_long",
-)
-_COUNT, _FOLLOW, _PRECEDE, _PREVIOUS, _EARLIER, _WITH, _WITH_HISTORY = range(len(FEATURES) // 2)
+_FEATURES = Features()
+
+
+def _declare(name: str, reason: Driver) -> int:
+    """Once for each half-life. Returns the number of the pair."""
+    _FEATURES.add(f"{name}_short", reason)
+    return _FEATURES.add(f"{name}_long", reason) // 2
+
+
+_COUNT = _declare("follow_count", "read_next")
+_FOLLOW = _declare("follow_share", "read_next")
+_PRECEDE = _declare("precede_share", "read_next")
+_PREVIOUS = _declare("follow_previous", "read_next")
+_EARLIER = _declare("follow_earlier", "read_next")
+_WITH = _declare("together", "read_next")
+_WITH_HISTORY = _declare("together_history", "taste")
 _COUNT_FLOOR, _SHARE_FLOOR = 0.03, 1e-3
 
 
@@ -46,6 +49,8 @@ class _Table(NamedTuple):
 
 
 class Links:
+    features = _FEATURES
+
     def __init__(self) -> None:
         self._table = _Table(
             np.zeros(1, np.int32),
@@ -57,16 +62,23 @@ class Links:
         )
         self._positions: Rows = np.zeros(1, np.int32)
 
-    def offer_and_describe(self, views: Views, requests: Requests, follow_quota: int, out: Floats) -> None:
-        """Takes the candidates' remaining room, so it runs after every other source."""
+    def to_arrays(self) -> Arrays:
+        return self._table._asdict()
+
+    def from_arrays(self, arrays: Arrays) -> None:
+        fresh = self._table._asdict()
+        self._table = _Table(**{name: fitted(arrays.get(name, array), array) for name, array in fresh.items()})
+
+    def offer(self, inputs: SourceInputs, out: Floats) -> None:
+        views, requests = inputs.views, inputs.requests
         articles = len(requests.facts)
         if articles > len(self._positions):
             entries = min(articles, _MOST_ARTICLES)
             entry_of, *columns = self._table
             self._table = _Table(grown(entry_of, articles), *(grown(column, entries) for column in columns))  # type: ignore[arg-type]
             self._positions = grown(self._positions, articles)
-        sums = np.zeros((len(FEATURES) // 2, _LINKS + out.shape[2], len(_HALF_LIVES)), np.float32)
-        _run(self._table, views, requests, follow_quota, self._positions, np.empty(_LINKS, np.int32), sums, out)
+        sums = np.zeros((len(_FEATURES) // 2, _LINKS + out.shape[2], len(_HALF_LIVES)), np.float32)
+        _run(self._table, views, requests, inputs.quotas.follow, self._positions, np.empty(_LINKS, np.int32), sums, out)
 
 
 @kernel
@@ -135,15 +147,16 @@ def _offer_strongest(
     short, marks = np.float32(4 * np.exp2(age / _HALF_LIVES[1] - age / _HALF_LIVES[0])), requests.marks
     for k in range(_LINKS):
         is_new = marks[np.uint32(targets[k])] != marks[0]
-        order[k] = _ordered(weights[0, k] * short + weights[1, k], _SLOT_MASK - k) | np.int32(is_new - 1)
+        strength = weights[0, k] * short + weights[1, k]
+        order[k] = _ordered(strength, _SLOT_MASK - k) if is_new else _PASSED  # of equals, the first slot wins
     while request.count < wanted:
-        strongest = np.int32(-1)
+        strongest = _PASSED
         for k in range(_LINKS):
             strongest = max(strongest, order[k])
-        if strongest < 0:
+        if strongest == _PASSED:
             return
         for k in range(_LINKS):
-            order[k] = -1 if order[k] == strongest else order[k]
+            order[k] = _PASSED if order[k] == strongest else order[k]
         offer(requests, index, targets[_SLOT_MASK - (strongest & _SLOT_MASK)])
 
 

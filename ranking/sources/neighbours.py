@@ -1,37 +1,17 @@
-"""Articles that the text models put near the one being read. The archive is searched elsewhere, and seldom."""
+"""Articles that the text models put near the one being read."""
 
-from collections.abc import Sequence
-
-import numpy as np
-
-from ranking.arrays import Rows, grown, kernel
+from ranking.arrays import Floats, Rows, kernel
+from ranking.features.declaration import Features
 from ranking.requests import Requests, begin_offers, offer
-
-NEIGHBOURS = 32
-_MOST_ENTRIES = 1 << 17
-
-ScopedArticle = tuple[int, int]  # an article's row and a scope's number
+from ranking.sources.protocol import SourceInputs
 
 
-class Neighbours:
-    def __init__(self) -> None:
-        self.clear()
+class TextNeighbours:
+    features = Features()
 
-    def clear(self) -> None:
-        self._entries: dict[ScopedArticle, int] = {}
-        self._articles: Rows = np.zeros((256, NEIGHBOURS), np.int32)
-
-    def put(self, place: ScopedArticle, articles: Sequence[int]) -> None:
-        if len(self._entries) >= _MOST_ENTRIES:
-            self.clear()
-        entry = self._entries.setdefault(place, len(self._entries) + 1)
-        self._articles = grown(self._articles, entry + 1)
-        self._articles[entry] = 0
-        self._articles[entry, : len(articles)] = articles
-
-    def offer(self, requests: Requests, places: Sequence[ScopedArticle], quota: int) -> None:
-        if self._entries:
-            _offer(requests, self._articles[[self._entries.get(place, 0) for place in places]], quota)
+    def offer(self, inputs: SourceInputs, out: Floats) -> None:
+        if inputs.neighbours:
+            _offer(inputs.requests, inputs.neighbours.of(inputs.places), inputs.quotas.neighbours)
 
 
 @kernel
@@ -40,6 +20,6 @@ def _offer(requests: Requests, neighbours: Rows, quota: int) -> None:
         begin_offers(requests, index)
         request = requests.records[index]
         wanted = request.count + quota
-        for k in range(NEIGHBOURS):
+        for k in range(neighbours.shape[1]):
             if request.count < wanted:
                 offer(requests, index, neighbours[index, k])

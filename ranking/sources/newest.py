@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from ranking.arrays import Bools, Rows, kernel
+from ranking.arrays import Bools, Floats, Rows, kernel
+from ranking.features.declaration import Features
 from ranking.requests import Requests, begin_offers, offer
+from ranking.sources.protocol import SourceInputs
 from ranking.state.catalogue import Catalogue
 from ranking.state.recency import is_dormant
 
@@ -11,13 +13,17 @@ _SEARCH_DEPTH = 2000
 ARCHIVE_DEPTH = 20_000
 
 
-def offer_newest(requests: Requests, catalogue: Catalogue, quota: int, at_least: int) -> None:
-    """Offers `quota` of the latest articles, and more until there are `at_least` candidates."""
-    gave_up = np.zeros(len(requests.records), np.bool_)
-    _offer_newest(requests, catalogue.oldest_first(), quota, at_least, gave_up)
-    for index in np.flatnonzero(gave_up).tolist():
-        for section in _sections_for(requests, index, catalogue):
-            _fill_up(requests, index, section[-ARCHIVE_DEPTH:], at_least)
+class Newest:
+    features = Features()
+
+    def offer(self, inputs: SourceInputs, out: Floats) -> None:
+        """Offers its quota of the latest articles, and more until there are `at_least` candidates."""
+        requests, catalogue, quotas = inputs.requests, inputs.catalogue, inputs.quotas
+        gave_up = np.zeros(len(requests.records), np.bool_)
+        _offer_newest(requests, catalogue.oldest_first(), quotas.newest, quotas.at_least, gave_up)
+        for index in np.flatnonzero(gave_up).tolist():
+            for section in _sections_for(requests, index, catalogue):
+                _fill_up(requests, index, section[-ARCHIVE_DEPTH:], quotas.at_least)
 
 
 def _sections_for(requests: Requests, index: int, catalogue: Catalogue) -> list[Rows]:

@@ -3,7 +3,10 @@
 import numpy as np
 
 from ranking.arrays import Doubles, Floats, Rows, grown, kernel
+from ranking.features.declaration import Features
 from ranking.requests import NO_REQUEST, Requests, Views, begin_offers, offer
+from ranking.sources.protocol import SourceInputs
+from ranking.stored import Stored
 
 _HALF_LIVES = (0.3, 8.0)
 CHART_LENGTH = 384
@@ -11,13 +14,20 @@ UNCHARTED = 1e-3
 
 
 class Popular:
-    def __init__(self) -> None:
-        self._articles: Rows = np.zeros((1, len(_HALF_LIVES), CHART_LENGTH), np.int32)
-        # log2 of the decayed count, plus the news time in half-lives: decay then never changes the order.
-        self._levels: Doubles = np.full(self._articles.shape, -np.inf)
+    _articles: Stored[Rows]
+    _levels: Stored[Doubles]
 
-    def offer(self, views: Views, requests: Requests, quotas: tuple[int, int], share: Floats) -> None:
-        """Fills `share` [lists, width] with each offered article's recent reads on the reader's portal."""
+    features = Features(portal_reads="trending")
+
+    def __init__(self) -> None:
+        self._articles = np.zeros((1, len(_HALF_LIVES), CHART_LENGTH), np.int32)
+        # log2 of the decayed count, plus the news time in half-lives: decay then never changes the order.
+        self._levels = np.full(self._articles.shape, -np.inf)
+
+    def offer(self, inputs: SourceInputs, out: Floats) -> None:
+        """Its feature is each offered article's recent reads on the reader's portal."""
+        views, requests, [share] = inputs.views, inputs.requests, out
+        quotas = inputs.quotas.popular_now, inputs.quotas.popular_lately
         scopes = max(views.scope.max(initial=0), requests.records["scope"].max(initial=0)) + 1
         self._articles, self._levels = grown(self._articles, int(scopes)), grown(self._levels, int(scopes), -np.inf)
         share.fill(UNCHARTED)

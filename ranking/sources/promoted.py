@@ -1,12 +1,22 @@
 """The articles that editors have pinned or boosted, which no other source might offer."""
 
-from ranking.arrays import Records, kernel
+from ranking.arrays import Floats, Records, kernel
+from ranking.features.declaration import Features
 from ranking.requests import Requests, begin_promotions, offer
 from ranking.rules.rulebook import in_force
+from ranking.sources.protocol import SourceInputs
+
+
+class Promoted:
+    features = Features()
+
+    def offer(self, inputs: SourceInputs, out: Floats) -> None:
+        _offer(inputs.requests, inputs.rulebook.of("pin"), inputs.quotas.promoted)
+        _offer(inputs.requests, inputs.rulebook.of("boost"), inputs.quotas.promoted)
 
 
 @kernel
-def offer_promoted(requests: Requests, rules: Records, quota: int) -> None:
+def _offer(requests: Requests, rules: Records, quota: int) -> None:
     for index in range(len(requests.records) if len(rules) else 0):
         begin_promotions(requests, index)
         request = requests.records[index]

@@ -1,14 +1,14 @@
 """What is known of each article, in arrays indexed by a dense row number."""
 
-from array import array
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 import numpy as np
 
 from messages.events import Article, stable_key
-from ranking.arrays import Longs, Rows, grown
+from ranking.arrays import Longs, Records, Rows, grown
 from ranking.rules.same_story import FINGERPRINT_WORDS, fingerprint
 from ranking.rules.twins import twin_keys
+from ranking.stored import Stored, StoredAs
 
 NEVER = np.iinfo(np.int64).max
 NO_ARTICLE = 0  # row 0 stands for padding everywhere
@@ -57,22 +57,38 @@ def text_key(article: Article) -> int:
 
 
 class Catalogue:
+    ids: Stored[list[str]]
+    rows: Stored[dict[str, int]]
+    rows_by_key: Stored[dict[int, int]]
+    facts: Stored[Records]
+    fingerprints: Stored[Records]
+    labels: Stored[dict[str, tuple[str | None, str | None]]]  # title and URL, by article id
+    names: Annotated[Codes[str], StoredAs(dict[str, int])]
+    categories: Annotated[Codes[str], StoredAs(dict[str, int])]
+    twin_groups: Annotated[Codes[int], StoredAs(dict[int, int])]
+    _sections: Stored[dict[tuple[str, int], bytearray]]  # rows in order of arrival, by field and value
+    _undated: Stored[list[tuple[int, int]]]
+    _unordered: Stored[list[tuple[int, int]]]
+    _by_age: Stored[Rows]
+    _by_age_ms: Stored[Longs]
+    _ordered: Stored[int]
+
     def __init__(self) -> None:
-        self.ids: list[str] = [""]
-        self.rows: dict[str, int] = {}
-        self.rows_by_key: dict[int, int] = {}
+        self.ids = [""]
+        self.rows = {}
+        self.rows_by_key = {}
         self.facts = np.zeros(1024, _FACTS)
         self.facts["arrived"] = NEVER
         self.fingerprints = np.zeros((1024, FINGERPRINT_WORDS), np.uint64)
-        self.labels: dict[str, tuple[str | None, str | None]] = {}  # title and URL, by article id
+        self.labels = {}
         self.names = Codes[str]()
         self.categories = Codes[str]()
         self.twin_groups = Codes[int]()
-        self._sections: dict[tuple[str, int], array[int]] = {}  # rows in order of arrival, by field and value
-        self._undated: list[tuple[int, int]] = []
-        self._unordered: list[tuple[int, int]] = []
-        self._by_age: Rows = np.zeros(1024, np.int32)
-        self._by_age_ms: Longs = np.zeros(1024, np.int64)
+        self._sections = {}
+        self._undated = []
+        self._unordered = []
+        self._by_age = np.zeros(1024, np.int32)
+        self._by_age_ms = np.zeros(1024, np.int64)
         self._ordered = 0
 
     def __len__(self) -> int:
@@ -106,7 +122,7 @@ class Catalogue:
         category = self.categories[article.category]
         for field, value in (("publisher", publisher), ("portal", portal), ("category", category)):
             if before["arrived"] == NEVER or before[field] != value:
-                self._sections.setdefault((field, value), array("i")).append(row)
+                self._sections.setdefault((field, value), bytearray()).extend(row.to_bytes(4, "little"))
         self.facts[row] = (
             min(pageview_number, before["arrived"]),
             published_ms,
@@ -134,7 +150,7 @@ class Catalogue:
 
     def section(self, field: str, value: int) -> Rows:
         """The articles that have, or had, this code of a publisher, portal or category. The latest come last."""
-        return np.frombuffer(self._sections.get((field, value), b""), np.int32)
+        return np.frombuffer(self._sections.get((field, value), b""), "<i4")
 
     def withdraw(self, article_id: str) -> None:
         if article_id in self.rows:

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from messages.events import Pageview
-from ranking.arrays import Bools, Doubles, Longs, kernel
+from ranking.arrays import Bools, Doubles, Longs, Records, kernel
+from ranking.stored import Stored
 
 MINUTE_MS = 60_000
 HOUR_MS = 60 * MINUTE_MS
@@ -29,6 +30,8 @@ _STATE = np.dtype([("now_ms", np.int64), ("strays", np.int64), ("news_time", np.
 
 
 class Clock:
+    _state: Stored[Records]
+
     def __init__(self) -> None:
         self._state = np.zeros(1, _STATE)
 

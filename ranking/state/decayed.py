@@ -6,6 +6,7 @@ import numpy as np
 
 from ranking.arrays import Bools, Doubles, Floats, Rows, grown, kernel
 from ranking.requests import NO_REQUEST, Requests, Views
+from ranking.stored import Stored
 
 _RESCALE_AFTER_HALF_LIVES = 400
 
@@ -13,10 +14,13 @@ _RESCALE_AFTER_HALF_LIVES = 400
 class DecayedCounts:
     """New counts are inflated instead of old ones decayed, so that the cost does not grow with the catalogue."""
 
+    _origins: Stored[Doubles]
+    _counts: Stored[Doubles]  # row 0 counts the pageviews themselves
+
     def __init__(self, half_lives: Sequence[float]) -> None:
         self._half_lives = np.array(half_lives, np.float64)
         self._origins = np.zeros(len(half_lives), np.float64)
-        self._counts: Doubles = np.zeros((1, len(half_lives)), np.float64)  # row 0 counts the pageviews themselves
+        self._counts = np.zeros((1, len(half_lives)), np.float64)
 
     def run(
         self, views: Views, requests: Requests, times: Doubles, counted: Bools, articles: Rows, out: Floats

@@ -2,13 +2,16 @@
 
 import numpy as np
 
-from ranking.arrays import Bools, Longs, kernel
+from ranking.arrays import Bools, Longs, Records, kernel
+from ranking.stored import Stored
 
 _PAIR_BUCKETS = 1 << 20
 _PAIRS_PER_BUCKET = 4
 
 
 class FirstReads:
+    seen: Stored[Records]
+
     def __init__(self) -> None:
         self.seen = np.zeros((_PAIR_BUCKETS, _PAIRS_PER_BUCKET), np.uint32)
 

@@ -4,7 +4,7 @@ import struct
 from bisect import bisect_right
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from typing import cast
+from typing import Annotated, cast
 
 import msgspec
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from messages.events import Event, Forget, Pageview
 from ranking.state.catalogue import Catalogue
 from ranking.state.clock import DAY_MS
+from ranking.stored import StoredAs
 
 MOST_READS = 2000  # distinct articles
 _TRIM_AT_READS = 2400  # with room above the limit, so that trimming is rare
@@ -108,8 +109,10 @@ FindReader = Callable[[str], Reader | None]
 class RecentReaders:
     """Histories in memory, for a process that has no table. The longest absent reader makes room."""
 
+    _readers: Annotated[OrderedDict[str, Reader], StoredAs(dict[str, Reader])]
+
     def __init__(self, most_readers: int = 2_000_000) -> None:
-        self._readers: OrderedDict[str, Reader] = OrderedDict()
+        self._readers = OrderedDict()
         self._most_readers = most_readers
 
     def find(self, user_id: str) -> Reader:

@@ -2,13 +2,14 @@
 
 from collections import OrderedDict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from messages.events import stable_key
 from ranking.arrays import Bools, Longs, Rows, grown, kernel
 from ranking.state.first_reads import FirstReads
+from ranking.stored import Stored, StoredAs
 
 TRAIL_LENGTH = 32
 _MOST_READERS = 1 << 19
@@ -21,11 +22,17 @@ class Steps(NamedTuple):
 
 
 class Trails:
+    _slots: Annotated[OrderedDict[int, int], StoredAs(dict[int, int])]
+    _owners: Stored[Longs]
+    _latest_ms: Stored[Longs]
+    _articles: Stored[Rows]
+    _first_reads: Stored[FirstReads]
+
     def __init__(self) -> None:
-        self._slots: OrderedDict[int, int] = OrderedDict()
-        self._owners: Longs = np.zeros(1024, np.int64)
-        self._latest_ms: Longs = np.zeros(1024, np.int64)
-        self._articles: Rows = np.zeros((1024, TRAIL_LENGTH), np.int32)
+        self._slots = OrderedDict()
+        self._owners = np.zeros(1024, np.int64)
+        self._latest_ms = np.zeros(1024, np.int64)
+        self._articles = np.zeros((1024, TRAIL_LENGTH), np.int32)
         self._first_reads = FirstReads()
 
     def extend(self, user_ids: Sequence[str], articles: Rows, article_keys: Longs, timestamps_ms: Longs) -> Steps:

@@ -14,19 +14,23 @@ from replay.readers.batch import Batch, Wanted, printable
 from replay.readers.decryption import decrypt_ahead, is_encrypted
 from replay.readers.delimited import read_delimited
 from replay.readers.json_lines import read_json_lines
-from replay.readers.parquet import read_parquet
+from replay.readers.parquet import read_parquet, read_table
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 _UNREAD_SUFFIXES = (".zip", ".tar", ".tgz", ".xz", ".7z", ".xlsx", ".xls", ".avro", ".orc", ".feather")
 
 
 def read_files(
-    paths: Sequence[Path], wanted: Wanted, encoding: str, on_file_read: Callable[[], None]
+    sources: Sequence[Path | pa.Table], wanted: Wanted, encoding: str, on_file_read: Callable[[], None]
 ) -> Iterator[Batch]:
-    decrypted = decrypt_ahead([path for path in paths if is_encrypted(path)])
-    for path in paths:
+    decrypted = decrypt_ahead([path for path in sources if isinstance(path, Path) and is_encrypted(path)])
+    for path in sources:
         try:
-            for batch in _read_file(path, next(decrypted) if is_encrypted(path) else None, wanted, encoding):
+            if isinstance(path, Path):
+                batches = _read_file(path, next(decrypted) if is_encrypted(path) else None, wanted, encoding)
+            else:
+                batches = read_table(path, wanted)
+            for batch in batches:
                 wanted.counts.rows += batch.size
                 yield batch
         except UnicodeError as error:

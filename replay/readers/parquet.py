@@ -1,6 +1,7 @@
-"""Parquet files."""
+"""Parquet files, and tables in memory."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -16,18 +17,33 @@ _BATCH_ROWS = {"pageview": 65_536, "article": 256}
 
 def read_parquet(path: Path, file: pa.NativeFile, wanted: Wanted) -> Iterator[Batch]:
     parquet = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
-    names = wanted.match(path, parquet.schema_arrow.names)
-    holds_lists = "timestamp" in names and _is_list(parquet.schema_arrow.field(names["timestamp"]).type)
+    return _read(path, parquet.schema_arrow, partial(parquet.iter_batches, use_threads=False), wanted)
+
+
+def read_table(table: pa.Table, wanted: Wanted) -> Iterator[Batch]:
+    def batches(size: int, columns: list[str]) -> Iterable[pa.RecordBatch]:
+        return list(table.select(columns).to_batches(size))
+
+    return _read(Path(f"the {wanted.kind} table"), table.schema, batches, wanted)
+
+
+def _read(
+    path: Path, schema: pa.Schema, batches: Callable[..., Iterable[pa.RecordBatch]], wanted: Wanted
+) -> Iterator[Batch]:
+    names = wanted.match(path, schema.names)
+    holds_lists = "timestamp" in names and _is_list(schema.field(names["timestamp"]).type)
     batch_rows = 1024 if holds_lists else _BATCH_ROWS[wanted.kind]
-    for rows in parquet.iter_batches(batch_rows, columns=list(dict.fromkeys(names.values())), use_threads=False):
+    for rows in batches(batch_rows, columns=list(dict.fromkeys(names.values()))):
         columns = {field: rows[name] for field, name in names.items()}
         if holds_lists:
             columns = _one_row_each(path, columns, wanted)
-        columns = {
-            field: column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
-            for field, column in columns.items()
-        }
+        columns = {field: _plain(column) for field, column in columns.items()}
         yield Batch(path, len(columns["article_id"]), names, columns)
+
+
+def _plain(column: pa.Array) -> pa.Array:
+    column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+    return column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column  # as Polars has it
 
 
 def _is_list(kind: pa.DataType) -> bool:

@@ -5,16 +5,19 @@ from bisect import bisect_left
 import numpy as np
 
 from ranking.arrays import Floats, Rows
-from ranking.candidates import FEATURES, LIST_LENGTH, Candidates
+from ranking.candidates import LIST_LENGTH, Candidates
 from ranking.engine import Engine
 from ranking.features.affinity import AFFINITIES, Affinity
 from ranking.features.context import CONTEXT
+from ranking.features.declaration import ByName
+from ranking.features.text import TEXT_FEATURES
 from ranking.strategies import Drivers, Memory, ModelScores
 from serving.models.scorer import Scorer, Tensors
 from serving.models.versions import Manifest
 from serving.vectors.cache import Renumbering, VectorCache
 from serving.vectors.index import MARS_CANDIDATE, MARS_HISTORY, SEQUENCE, SPACES, VectorIndex
 from serving.vectors.lookups import Lookups
+from serving.waiting import Waiting
 
 EXPLAINED = LIST_LENGTH + 4  # the editorial rules may pass over a few
 # TensorFlow spends 2 to 4 ms on compiling for a size that it has not seen lately, and keeps only about 40 sizes.
@@ -23,26 +26,35 @@ _LISTS_AXIS = {"features": 1, "affinities": 1, "context": 0, "candidates": 0, "h
 
 
 class Model:
-    def __init__(self, manifest: Manifest, engine: Engine, scorer: Scorer, index: VectorIndex, patient: bool) -> None:
+    def __init__(
+        self, manifest: Manifest, engine: Engine, scorer: Scorer, index: VectorIndex, waiting: Waiting
+    ) -> None:
         self.manifest = manifest
         self.vectors = VectorCache(engine.catalogue, manifest.dimensions)
-        self.lookups = Lookups(engine, index, manifest.version, self.vectors, patient)
+        self.lookups = Lookups(engine, index, manifest.version, self.vectors, waiting)
         self._catalogue = engine.catalogue
         self._scorer = scorer
         self._affinity = Affinity(manifest.dimensions)
         self._renumber = Renumbering()
+        inputs, typical = manifest.inputs, manifest.typical
+        self._features = ByName(list(engine.features), inputs.candidate, typical)
+        self._context = ByName(list(CONTEXT), inputs.context, typical)
+        self._own_affinities = ByName(list(AFFINITIES), inputs.affinities)
+        self._text = ByName(inputs.text, list(TEXT_FEATURES))
+        self.missing_features = self._features.missing + self._context.missing
 
     def score(self, candidates: Candidates, explained: int) -> ModelScores | None:
         """MARS, the sequence model and the ranker, in one call."""
         manifest, count = self.manifest, len(candidates.places)
         request: Tensors = {
-            "features": candidates.features,
-            "context": candidates.context,
+            "features": self._features(candidates.features),
+            "context": self._context(candidates.context, axis=1),
             "candidates": candidates.articles,
             "explained": np.array(min(explained, candidates.articles.shape[1]), np.int32),
         }
         if manifest.dimensions:
-            request["affinities"] = self._affinities(candidates)  # it learns from other workers' pageviews too
+            # Even with no list to score, since it learns from other workers' pageviews too.
+            request["affinities"] = self._own_affinities(self._affinities(candidates))
         if not count:
             return None
         if manifest.dimensions:
@@ -58,16 +70,18 @@ class Model:
         if manifest.dimensions:
             self.lookups.need_neighbours(candidates.places, outputs["prediction"])
             (slots, read), (_, offered) = self.vectors.space(MARS_HISTORY), self.vectors.space(MARS_CANDIDATE)
-            scores = scores._replace(text=outputs["text"][:, :count], memory=Memory(histories, slots, read, offered))
+            scores = scores._replace(
+                text=self._text(outputs["text"])[:, :count], memory=Memory(histories, slots, read, offered)
+            )
         return scores
 
-    def need_vectors(self, rows: Rows) -> None:
+    def want_vectors(self, rows: Rows) -> None:
         if self.manifest.dimensions:
-            self.lookups.need_vectors(rows)
+            self.lookups.want_vectors(rows)
 
     def _affinities(self, candidates: Candidates) -> Floats:
         views, requests = candidates.views, candidates.requests
-        self.need_vectors(
+        self.lookups.need_vectors(
             np.concatenate([views.article, views.trail.ravel(), requests.reads["article"], requests.candidates.ravel()])
         )
         return self._affinity.describe(views, requests, *self.vectors.space(SEQUENCE))
@@ -88,13 +102,13 @@ def _padded(request: Tensors, count: int) -> Tensors:
 def blank_request(manifest: Manifest) -> Tensors:
     """The first call of a version is slow, so it is made before readers wait for it."""
     request: Tensors = {
-        "features": np.zeros((len(FEATURES), 1, 1), np.float32),
-        "context": np.zeros((1, len(CONTEXT)), np.float32),
+        "features": np.zeros((len(manifest.inputs.candidate), 1, 1), np.float32),
+        "context": np.zeros((1, len(manifest.inputs.context)), np.float32),
         "candidates": np.zeros((1, 1), np.int32),
         "explained": np.array(1, np.int32),
     }
     if manifest.dimensions:
         request["history"] = np.zeros((1, manifest.history), np.int32)
         request["vectors"] = np.zeros((1, SPACES, manifest.dimensions), np.float32)
-        request["affinities"] = np.zeros((len(AFFINITIES), 1, 1), np.float32)
+        request["affinities"] = np.zeros((len(manifest.inputs.affinities), 1, 1), np.float32)
     return request

@@ -1,8 +1,7 @@
 """Changes from one model version to the next, whole and between two batches."""
 
-import logging
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,10 +14,9 @@ from ranking.engine import Engine
 from ranking.strategies import ModelScores
 from serving.models.model import EXPLAINED, Model, blank_request
 from serving.models.scorer import Scorer, ScorerUnavailable
-from serving.models.versions import INPUTS, Manifest, ModelFolder
+from serving.models.versions import Manifest, ModelFolder
 from serving.vectors.index import ArticleVectors, IndexUnavailable, VectorIndex
-
-log = logging.getLogger(__name__)
+from serving.waiting import Waiting
 
 _RETRY_S = 1.0
 _NEWEST_PRELOADED = 2000
@@ -32,17 +30,15 @@ class Services:
     models: ModelFolder
     scorer: Scorer
     index: VectorIndex
+    waiting: Waiting
 
 
 class ModelSwitch:
-    """A patient switch loads a version at once and lets failures through. Otherwise lists never wait for one."""
-
-    def __init__(self, engine: Engine, services: Services, patient: bool) -> None:
+    def __init__(self, engine: Engine, services: Services) -> None:
         self.model: Model | None = None
         self._engine = engine
         self._services = services
-        self._patient = patient
-        self._thread = ThreadPoolExecutor(1)
+        self._jobs = services.waiting.executor()
         self._loading: Future[tuple[Manifest, ArticleVectors | None]] | None = None
         self._retry_at_s = 0.0
         self._failure: Exception | None = None
@@ -55,6 +51,9 @@ class ModelSwitch:
     def problem(self) -> Problem | None:
         if self._failure and self.version != self._engine.model_version:
             return Problem("model_unavailable", f"A worker lacks the live model: {self._failure}")
+        if self.model and (missing := self.model.missing_features):
+            cause = f"Model version {self.version} does without features that it was trained on: {', '.join(missing)}"
+            return Problem("feature_missing", cause)
         return None
 
     def score(self, candidates: Candidates, explained: int = EXPLAINED) -> ModelScores | None:
@@ -63,30 +62,28 @@ class ModelSwitch:
         try:
             return self.model.score(candidates, explained) if self.model else None
         except ScorerUnavailable as error:
-            if self._patient:
-                raise
+            self._services.waiting.tolerate(error)
             # Loading it again is the test of whether it is back, so only this one batch has waited.
-            log.warning("%s; lists come from the live signals until it is back", error)
             self.model, self._failure = None, error
             return None
 
     def poll(self) -> None:
+        self._collect()
         wanted = self._engine.model_version
-        if self._loading and self._loading.done():
-            try:
-                self._switch_to(*self._loading.result())
-            except (ScorerUnavailable, IndexUnavailable, UserError) as error:
-                log.warning("%s", error)
-                self._retry_at_s, self._failure = time.monotonic() + _RETRY_S, error
-            self._loading = None
-        if wanted not in (None, self.version) and not self._loading and time.monotonic() >= self._retry_at_s:
-            assert wanted is not None
-            if self._patient:
-                self._switch_to(*self._load(wanted, np.zeros(0, np.int64)))
-            else:
-                self._loading = self._thread.submit(self._load, wanted, self._keys_in_use())
+        if wanted is not None and wanted != self.version and not self._loading and time.monotonic() >= self._retry_at_s:
+            self._loading = self._jobs.submit(self._load, wanted, self._keys_in_use())
+            self._collect()
         if self.model:
             self.model.lookups.poll()
+
+    def _collect(self) -> None:
+        if self._loading and self._loading.done():
+            loaded, self._loading = self._loading, None
+            try:
+                self._switch_to(*loaded.result())
+            except (ScorerUnavailable, IndexUnavailable, UserError) as error:
+                self._services.waiting.tolerate(error)
+                self._retry_at_s, self._failure = time.monotonic() + _RETRY_S, error
 
     def _keys_in_use(self) -> Longs:
         catalogue = self._engine.catalogue
@@ -97,14 +94,11 @@ class ModelSwitch:
         return keys
 
     def _load(self, version: int, keys: Longs) -> tuple[Manifest, ArticleVectors | None]:
-        models, scorer, index = self._services.models, self._services.scorer, self._services.index
-        manifest = models.manifest(version)
-        if manifest.inputs != INPUTS:
-            raise UserError(f"Model version {version} was trained for the features of another release")
+        manifest, scorer = self._services.models.manifest(version), self._services.scorer
         scorer.load(version)
         scorer.call(version, "score", blank_request(manifest))
         try:
-            return manifest, _fetch_gently(index, version, keys) if manifest.dimensions and len(keys) else None
+            return manifest, _fetch_gently(self._services, version, keys) if manifest.dimensions and len(keys) else None
         except IndexUnavailable:
             if self.model:
                 raise
@@ -112,22 +106,21 @@ class ModelSwitch:
 
     def _switch_to(self, manifest: Manifest, vectors: ArticleVectors | None) -> None:
         previous, self._failure = self.version, None
-        self.model = Model(manifest, self._engine, self._services.scorer, self._services.index, self._patient)
+        self.model = Model(manifest, self._engine, self._services.scorer, self._services.index, self._services.waiting)
         if vectors is not None:
             self.model.vectors.put(vectors)
-        if not self._patient:
-            self.model.need_vectors(self._engine.catalogue.oldest_first()[-_NEWEST_PRELOADED:])
+        self.model.want_vectors(self._engine.catalogue.oldest_first()[-_NEWEST_PRELOADED:])
         self._engine.neighbours.clear()
         if previous not in (None, manifest.version):
             assert previous is not None
             self._services.scorer.unload(previous)
 
 
-def _fetch_gently(index: VectorIndex, version: int, keys: Longs) -> ArticleVectors:
+def _fetch_gently(services: Services, version: int, keys: Longs) -> ArticleVectors:
     """Decoding one large answer would keep the interpreter from the thread that makes the lists."""
-    index.wait_for_writes(version)  # the version was announced as soon as its last vectors were sent
+    services.index.wait_for_writes(version)  # the version was announced as soon as its last vectors were sent
     parts = []
     for start in range(0, len(keys), _KEYS_PER_FETCH):
-        parts.append(index.fetch(version, keys[start : start + _KEYS_PER_FETCH]))
-        time.sleep(_PAUSE_S)
+        parts.append(services.index.fetch(version, keys[start : start + _KEYS_PER_FETCH]))
+        time.sleep(services.waiting.pause_s(_PAUSE_S))
     return ArticleVectors._make(np.concatenate(column) for column in zip(*parts, strict=True))

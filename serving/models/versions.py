@@ -3,10 +3,11 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
+from typing import Self
 
 import msgspec
 from filelock import FileLock
@@ -14,23 +15,39 @@ from msgspec.structs import replace
 
 from messages.errors import UserError
 from messages.problems import Problem
-from ranking.candidates import FEATURES
+from ranking.features.affinity import AFFINITIES
 from ranking.features.context import CONTEXT
-from ranking.strategies import TEXT_FEATURES
+from ranking.features.text import TEXT_FEATURES
 from serving.models.integrity import checksums, damage_in
 from serving.text.settings import TextSettings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 EXTRAS = "assets.extra"  # the one folder of a SavedModel that TensorFlow leaves to others
-INPUTS = (*FEATURES, *TEXT_FEATURES, *CONTEXT)
-CHECKPOINT = Path(EXTRAS, "checkpoint.npz")
+FORMAT_1_CHECKPOINT = Path(EXTRAS, "checkpoint.npz")
 _MANIFEST = Path(EXTRAS, "nextread.json")
+
+
+class ModelInputs(msgspec.Struct, frozen=True):
+    """The names of a ranker's features, in the order in which it takes them."""
+
+    candidate: tuple[str, ...]
+    text: tuple[str, ...]
+    context: tuple[str, ...]
+
+    @classmethod
+    def of(cls, features: Iterable[str]) -> Self:
+        return cls(tuple(features), tuple(TEXT_FEATURES), tuple(CONTEXT))
+
+    @property
+    def affinities(self) -> list[str]:
+        """The text features that the caller computes."""
+        return [name for name in self.text if name in AFFINITIES]
 
 
 class Manifest(msgspec.Struct, frozen=True):
     version: int
     trained_through_ms: int
-    inputs: tuple[str, ...]
+    inputs: ModelInputs
     ranks: bool  # whether its ranker is fit to use
     dimensions: int  # of its article vectors; 0 when it was trained without text
     history: int
@@ -39,7 +56,8 @@ class Manifest(msgspec.Struct, frozen=True):
     holdout_mrr: float | None
     previous_mrr: float | None  # of what was live, on the same pageviews
     format: int
-    checksums: dict[str, str] = {}  # by file; the first release wrote none
+    checksums: dict[str, str] = {}  # by file; format 1 has none
+    typical: dict[str, float] = {}  # each feature's mean, which stands in if the feature is removed
 
 
 class ModelFolder:
@@ -57,12 +75,15 @@ class ModelFolder:
         folder = self.path / str(version)
         try:
             fields = msgspec.json.decode((folder / _MANIFEST).read_bytes(), type=dict)
-            if fields.get("format") != FORMAT_VERSION:
+            if fields.get("format") == 1 and isinstance(names := fields.get("inputs"), list):
+                fields["inputs"] = {"candidate": names[:-22], "text": names[-22:-15], "context": names[-15:]}
+            elif fields.get("format") != FORMAT_VERSION:
                 raise UserError(f"Model version {version} has format {fields.get('format')}: upgrade nextread")
             manifest = msgspec.convert(fields, Manifest)
         except (OSError, msgspec.DecodeError) as error:
             raise UserError(f"Cannot read model version {version} in {self.path}: {error}") from error
-        if damage := damage_in(folder, {**manifest.checksums} or dict.fromkeys(["saved_model.pb", str(CHECKPOINT)])):
+        unchecked = dict.fromkeys(["saved_model.pb", str(FORMAT_1_CHECKPOINT)])
+        if damage := damage_in(folder, {**manifest.checksums} or unchecked):
             raise UserError(f"Cannot use model version {version} in {self.path}: {damage}")
         return replace(manifest, version=version)  # a folder may have been copied under another number
 
@@ -82,8 +103,7 @@ class ModelFolder:
         return [Problem("model_damaged", cause) for cause in causes]
 
     def newest(self) -> Manifest | None:
-        """Versions made for other features are passed over: training makes a new one."""
-        return next((manifest for manifest in self.manifests() if manifest.inputs == INPUTS), None)
+        return next(self.manifests(), None)
 
     def wanted(self) -> Manifest | None:
         """The version that should be live."""
@@ -101,8 +121,7 @@ class ModelFolder:
             return
         if version not in self.versions():
             raise UserError(f"There is no model version {version} in {self.path}")
-        if self.manifest(version).inputs != INPUTS:
-            raise UserError(f"Model version {version} was trained for the features of another release")
+        self.manifest(version)  # refuses a damaged one
         _write_numbers(self._pin, [version])
 
     def note_live(self, version: int) -> None:

@@ -1,21 +1,18 @@
 """An article's text as the models read it."""
 
-import html
 import unicodedata
 
 import regex
+from selectolax.lexbor import LexborHTMLParser
 
 # Room for markup around the text that is wanted. It bounds the work on a long body.
 _RAW_CHARS_PER_WORD = 60
 _RAW_CHARS_PER_CHAR = 10
 _LEADING_MARKUP_CHARS = 4000
 
-# A piece of markup may also end where the text was cut.
-_INVISIBLE = regex.compile(r"<(script|style)\b.*?(?:</\1\s*>|\Z)|<!--.*?(?:-->|\Z)", regex.DOTALL | regex.IGNORECASE)
-_INLINE_TAG = regex.compile(r"</?(?:b|i|u|em|strong|span|sub|sup|wbr|mark)\b[^<>]*+>", regex.IGNORECASE)
-_TAG = regex.compile(r"<[/!?]?[A-Za-z][^<>]*+>|<[A-Za-z]++\s++[\w-]++=[^<>]*+\Z")
+_INVISIBLE_TAGS = ["script", "style"]
+_INLINE_TAGS = ["b", "i", "u", "em", "strong", "span", "sub", "sup", "wbr", "mark"]  # these part no words
 _UNSEEN = regex.compile(r"[\u00ad\u200b\u2060\ufeff]")
-_LONG_NUMERIC_ENTITY = regex.compile(r"&#\d{9,}+;?")  # `html.unescape` raises on thousands of digits
 
 _SPACELESS = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = r"[\p{L}\p{M}\p{N}]"
@@ -26,7 +23,7 @@ _TOKEN = regex.compile(
 
 def plain_text(text: str | None, max_chars: int) -> str:
     """Without markup, and with single spaces."""
-    visible = _strip_markup((text or "")[: _LEADING_MARKUP_CHARS + max_chars * _RAW_CHARS_PER_CHAR])
+    visible = _visible(text or "", _LEADING_MARKUP_CHARS + max_chars * _RAW_CHARS_PER_CHAR)
     return " ".join(visible.split())[:max_chars].rstrip()
 
 
@@ -35,7 +32,7 @@ def words(text: str | None, limit: int) -> list[str]:
 
     A model's vocabulary is made of these tokens, so a change here needs a new model version.
     """
-    visible = _strip_markup((text or "")[: _LEADING_MARKUP_CHARS + limit * _RAW_CHARS_PER_WORD])
+    visible = _visible(text or "", _LEADING_MARKUP_CHARS + limit * _RAW_CHARS_PER_WORD)
     tokens: list[str] = []
     for match in _TOKEN.finditer(unicodedata.normalize("NFKC", visible).casefold()):
         if len(tokens) >= limit:
@@ -47,7 +44,14 @@ def words(text: str | None, limit: int) -> list[str]:
     return tokens[:limit]
 
 
-def _strip_markup(text: str) -> str:
-    if "<" in text:
-        text = _TAG.sub(" ", _INLINE_TAG.sub("", _INVISIBLE.sub(" ", text)))
-    return str(_UNSEEN.sub("", html.unescape(_LONG_NUMERIC_ENTITY.sub(" ", text))))
+def _visible(text: str, raw_chars: int) -> str:
+    start = text[:raw_chars]
+    if "<" in start and ">" not in text:  # no tag is ever closed, so it is a sign as in "x<y"
+        start = start.replace("<", "&lt;")
+    if "<" in start or "&" in start:
+        page = LexborHTMLParser(start)
+        page.strip_tags(_INVISIBLE_TAGS)
+        page.unwrap_tags(_INLINE_TAGS, delete_empty=True)
+        page.merge_text_nodes()
+        start = page.root.text(separator=" ") if page.root else ""
+    return str(_UNSEEN.sub("", start))

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ranking.rules.eligibility import is_shown_on
 from serving.vectors.index import ArticleVectors, IndexUnavailable, Keys
 
 
@@ -59,7 +60,7 @@ class MemoryIndex:
     ) -> list[list[int]]:
         table = self._table(version)
         rows = table.rows.take(slice(len(table.row_of)))
-        qualifies = _admits(rows.publishers, publisher) & _admits(rows.portals, portal)
+        qualifies = is_shown_on(rows.publishers, publisher) & is_shown_on(rows.portals, portal)
         keys, vectors = rows.keys[qualifies], rows.vectors[qualifies, space]
         # Query by query, because a matrix product's rounding depends on how many queries it holds.
         return [_best(keys, vectors @ query, limit) for query in queries]
@@ -74,10 +75,6 @@ class MemoryIndex:
         if version not in self._tables:
             raise IndexUnavailable(f"The index has no version {version}")
         return self._tables[version]
-
-
-def _admits(named: NDArray[np.int64], wanted: int) -> NDArray[np.bool_]:
-    return np.asarray((named == wanted) | (named == 0) | (wanted == 0))
 
 
 def _best(keys: NDArray[np.int64], scores: NDArray[np.float32], limit: int) -> list[int]:

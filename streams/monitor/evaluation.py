@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -16,6 +16,7 @@ from ranking.evaluation.baseline import PopularBaseline
 from ranking.evaluation.experiment import Experiment
 from ranking.evaluation.questions import OpenQuestions
 from ranking.evaluation.timeline import Timeline
+from ranking.stored import Stored, StoredAs
 from streams.monitor.traffic import Traffic
 
 SERVED, POPULAR = "served", "popular"
@@ -39,6 +40,8 @@ class _List(msgspec.Struct, gc=False):
 
 
 _decode_list = msgspec.json.Decoder(_List).decode
+# Journal offset, arrival, pageview, first read, event time, article key, and the baseline's list.
+_Waiting = tuple[int, int, Pageview, bool, int, int, bytes]
 _Guess = tuple[bytes, bytes]  # the list as it went out, and the baseline's packed article keys
 
 
@@ -55,23 +58,37 @@ class _Keys(dict[str, int]):
 
 
 class OnlineEvaluation:
-    """All that the monitor knows, and no connection: it can be pickled."""
+    """All that the monitor knows, and no connection."""
+
+    lists_from_offset: Stored[int]  # the lists for earlier journal entries have expired, so they are not misses
+    timeline: Stored[Timeline]
+    traffic: Stored[Traffic]
+    experiment: Stored[Experiment]
+    experiment_began_ms: Stored[int]
+    last_missing_ms: Stored[int]  # when the last pageview arrived that got no list
+    now_ms: Stored[int]
+    missing_lists: Stored[int]
+    sampled_lists: Stored[int]
+    sampled_fallbacks: Stored[int]
+    _baseline: Stored[PopularBaseline]
+    _questions: Stored[OpenQuestions[_Guess]]
+    _unclaimed: Stored[dict[str, tuple[bytes, int]]]
+    _waiting: Annotated[deque[_Waiting], StoredAs(list[_Waiting])]
 
     def __init__(self, strategy: Strategy, experiment: ExperimentSettings, lists_from_ms: int = 0) -> None:
         self.strategy = strategy
-        self.lists_from_offset = 0  # the lists for earlier journal entries have expired, so they are not misses
+        self.lists_from_offset = 0
         self.timeline = Timeline((SERVED, POPULAR), _DAYS_KEPT)
         self.traffic = Traffic()
         self.experiment, self.experiment_began_ms = Experiment(experiment), 0
-        self.last_missing_ms = 0  # when the last pageview arrived that got no list
+        self.last_missing_ms = 0
         self.now_ms = self.missing_lists = self.sampled_lists = self.sampled_fallbacks = 0
         self.lists_from_ms = lists_from_ms
         self._baseline = PopularBaseline()
-        self._questions: OpenQuestions[_Guess] = OpenQuestions()
+        self._questions = OpenQuestions()
         self._keys = _Keys()
-        self._unclaimed: dict[str, tuple[bytes, int]] = {}
-        # Journal offset, arrival, pageview, first read, event time, article key, and the baseline's list.
-        self._waiting: deque[tuple[int, int, Pageview, bool, int, int, bytes]] = deque()
+        self._unclaimed = {}
+        self._waiting = deque()
 
     def add_lists(self, lists: Iterable[tuple[bytes, int]]) -> None:
         """Each with the wall time that it was sent at. The first copy counts."""

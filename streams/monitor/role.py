@@ -1,14 +1,12 @@
-"""The monitor: it reads the journal, the lists and the impressions into one evaluation, and publishes what that shows."""
+"""The monitor: it evaluates the journal, the lists and the impressions, and publishes what they show."""
 
 import gc
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event as Flag
 from typing import NamedTuple
 
-from messages.deletions import RecentDeletions
 from messages.events import Forget, Pageview
 from messages.experiments import ExperimentSettings
 from messages.parsing.columns import InputSettings
@@ -18,12 +16,14 @@ from ranking.evaluation.experiment import Experiment
 from serving.snapshots import Snapshot
 from streams.kafka.clients import KafkaSettings, KafkaUnavailable
 from streams.kafka.journal import JournalReader
-from streams.kafka.offsets import Offsets, Partition
+from streams.kafka.offsets import Offsets
 from streams.kafka.reading import TopicReader, value_of
 from streams.monitor.evaluation import SERVED, Arrival, OnlineEvaluation
 from streams.monitor.experiment_reports import ReportKeeper
 from streams.monitor.impressions import ImpressionFeed
+from streams.monitor.migration import migrate_first_release
 from streams.monitor.publisher import FiguresPublisher
+from streams.monitor.state import SNAPSHOT, MonitorState
 from streams.status.board import StatusBoard
 from streams.status.heartbeat import Heartbeat
 from streams.status.roles import MonitorStatus
@@ -42,28 +42,20 @@ class MonitorOptions(NamedTuple):
     lists_from_ms: int
 
 
-@dataclass
-class _State:
-    evaluation: OnlineEvaluation
-    journal_offset: int = 0
-    list_offsets: dict[Partition, int] = field(default_factory=dict)
-    impression_offsets: dict[Partition, int] = field(default_factory=dict)
-    deletions: list[tuple[int, Forget]] = field(default_factory=list)  # by journal offset, until reached
-    deleted: RecentDeletions = field(default_factory=RecentDeletions)
-    read_until_ms: int = 0  # the arrival of the journal's last event that was read
-
-
 class Monitor:
     """It reads the pageviews from the journal, where they are already checked and each reader's are in order."""
 
     def __init__(self, kafka: KafkaSettings, inputs: InputSettings, options: MonitorOptions, folder: Path) -> None:
         self._kafka = kafka
-        self._snapshot = Snapshot(folder / "tally.pickle")
-        state = self._snapshot.load() or _State(OnlineEvaluation(*options))
+        self._snapshot = Snapshot(folder / SNAPSHOT)
+        migrate_first_release(folder, self._snapshot)
+        state = self._snapshot.load(MonitorState(OnlineEvaluation(*options))) or MonitorState(
+            OnlineEvaluation(*options)
+        )
         self._journal = JournalReader(kafka, state.journal_offset, lazily=True)
         if self._journal.offset != state.journal_offset:  # it has missed deletions
-            state = _State(OnlineEvaluation(*options), self._journal.offset)
-        self._state: _State = state
+            state = MonitorState(OnlineEvaluation(*options), self._journal.offset)
+        self._state: MonitorState = state
         self._evaluation: OnlineEvaluation = state.evaluation
         self._evaluation.strategy, self._evaluation.lists_from_ms = options.strategy, options.lists_from_ms
         self._reports = ReportKeeper(kafka, options.experiment)

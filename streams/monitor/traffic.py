@@ -5,6 +5,7 @@ import numpy as np
 
 from ranking.arrays import Doubles, Longs
 from ranking.evaluation.periods import PeriodSums, ratios
+from ranking.stored import Stored
 
 LATENCY_BOUNDS_MS = (1, 2, 3, 5, 7.5, 10, 15, 20, 30, 50, 75, 100, 150, 250, 500, 1e3, 2500, 5e3, 1e4, 3e4, 6e4, 3e5)
 _PERCENTILES = {"p50": 0.5, "p95": 0.95, "p99": 0.99}
@@ -33,6 +34,10 @@ class TrafficFigures(msgspec.Struct):
 
 
 class Traffic:
+    _counts: Stored[Longs]
+    _sum_ms: Stored[float]
+    _sums: Stored[PeriodSums]
+
     def __init__(self) -> None:
         self._counts = np.zeros(len(LATENCY_BOUNDS_MS) + 1, np.int64)
         self._sum_ms = 0.0

@@ -20,7 +20,7 @@ from streams.status.roles import (
     WebStatus,
     WorkerStatus,
 )
-from streams.worker.progress import saved_position
+from streams.worker.progress import slowest_shard
 
 FRESH_MS = 5000
 FIGURES_KEY = b"figures"  # the monitor's series: far larger than a status, so only decoded on demand
@@ -148,5 +148,5 @@ class StatusBoard:
 
     def _saved_position(self) -> int:
         if (ends := self._histories.ends()) != self._saved[0]:
-            self._saved = ends, saved_position(self._kafka, ends)
+            self._saved = ends, slowest_shard(self._kafka, ends).position
         return self._saved[1]

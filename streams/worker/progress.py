@@ -35,7 +35,7 @@ def progress_between(
     return [(m.partition(), Progress.decode(value_of(m))) for m in messages if m.key() == PROGRESS_KEY]
 
 
-def saved_position(kafka: KafkaSettings, ends: Mapping[Partition, int]) -> int:
-    """Of the shard that is furthest behind, given the ends of the histories topic."""
+def slowest_shard(kafka: KafkaSettings, ends: Mapping[Partition, int]) -> Progress:
+    """Given the ends of the histories topic."""
     starts = {at: max(end - _RECORDS_SEARCHED, 0) for at, end in ends.items()}
-    return min((progress.position for progress in dict(progress_between(kafka, starts, ends)).values()), default=0)
+    return min(dict(progress_between(kafka, starts, ends)).values(), default=Progress())

@@ -14,23 +14,25 @@ from typing import Any, NamedTuple
 from messages.events import Event
 from messages.queries import Answer, Query
 from messages.recommendations import Strategy, encode
-from ranking.engine import Engine, Moment
+from ranking.engine import Moment
+from ranking.features.custom import CustomKind
 from serving.answers import Answers
 from serving.composer import Policy
 from serving.disk import disk_problem
 from serving.empty_lists import EmptyLists
 from serving.models.switch import Services
 from serving.recommender import Recommender
-from serving.snapshots import Snapshot
 from streams.kafka.clients import KafkaSettings, Producer
-from streams.kafka.journal import Entry, JournalReader, position_after
+from streams.kafka.journal import Entry
 from streams.status.heartbeat import Heartbeat
 from streams.status.roles import WorkerStatus
 from streams.worker import faust_internals
 from streams.worker.availability import Availability
 from streams.worker.faust_app import AgentHost, make_app
 from streams.worker.history_table import Changes, HistoryTable, ShardsContested
+from streams.worker.offsets import Checkpoint
 from streams.worker.queries import serve_queries
+from streams.worker.signals import Signals
 
 log = logging.getLogger(__name__)
 
@@ -43,9 +45,9 @@ _SNAPSHOT_EVERY_S = 300.0
 class WorkerOptions(NamedTuple):
     strategy: Strategy
     lists_from_ms: int  # earlier pageviews get no list
-    patient: bool
     query_host: str = "127.0.0.1"
     policy: Policy = Policy()
+    custom_features: Sequence[CustomKind] = ()
 
 
 class Worker:
@@ -53,20 +55,11 @@ class Worker:
         self._kafka = kafka
         self._options = options
         self._folder = folder
-        self._snapshot = Snapshot(folder / "signals.pickle")
-        saved, offset = self._snapshot.load() or (None, 0)
-        self._journal = JournalReader(kafka, offset)
-        # Signals that the journal no longer follows on from have missed withdrawals and deletions.
-        engine = saved if saved and self._journal.offset == offset else Engine()
-        # The signals hold the journal's entries before `_folded`. Lists have been sent for those before `_answered`.
-        self._folded = self._answered = self._journal.offset
-        self._position, self._snapshot_offset = 0, offset
-        self._recommender = Recommender(engine, services, options.strategy, options.patient)
+        self._signals = Signals(kafka, folder, options.custom_features)
+        engine, self._journal, self._offsets = self._signals.engine, self._signals.journal, self._signals.offsets
+        self._recommender = Recommender(engine, services, options.strategy)
         self._recommender.policy = options.policy
-        for edits in self._journal.expired_edits() if engine is not saved else ():
-            self._recommender.score(edits, lambda _: None)
         self._recommender.warm_up()
-        log.info("Starting from the signals at journal offset %d", self._folded)
         self._output = Producer(kafka, linger_ms=1)
         self._host = AgentHost(make_app(kafka, "workers", folder))
         self._histories = HistoryTable(self._host.app, kafka, engine.catalogue)
@@ -86,6 +79,7 @@ class Worker:
         self._host.app.on_partitions_revoked.connect(self._hand_over)
         server, self._status.endpoint = await serve_queries(self._options.query_host, self._answer_queries)
         with closing(server), Heartbeat(self._kafka, name, lambda: self._status) as heartbeat:
+            self._signals.catch_up(self._recommender, stop, heartbeat.note_progress)
             reporting = asyncio.create_task(self._report(heartbeat))
             await self._host.run(stop, self._keep_house, self._stop)
             reporting.cancel()
@@ -101,10 +95,8 @@ class Worker:
         for _, alike in groupby(entries, self._stage):
             run = list(alike)
             self._histories.open_at(run[0].offset)
-            await self._answer([event for entry in run for event in entry.events], run[0].offset < self._folded)
-        self._answered = entries[-1].offset + 1
-        self._folded = max(self._folded, self._answered)
-        self._position = position_after(entries, self._position)
+            await self._answer([event for entry in run for event in entry.events], self._offsets.is_folded(run[0]))
+        self._offsets.note_answered(entries)
         self._handled_s = time.monotonic()
         self._status.busy_s += self._handled_s - started_s
         await self._checkpoint_if_due(_CHECKPOINT_EVERY_S)
@@ -134,7 +126,7 @@ class Worker:
     def _stage(self, entry: Entry) -> tuple[bool, int]:
         """Entries of one stage can be handled together. A shard that was taken over may be behind the signals."""
         shards = self._histories.progress.values()
-        return entry.offset < self._folded, sum(progress.offset <= entry.offset for progress in shards)
+        return self._offsets.is_folded(entry), sum(progress.offset <= entry.offset for progress in shards)
 
     async def _pull(self) -> tuple[int, list[Entry]]:
         while True:
@@ -158,15 +150,13 @@ class Worker:
             partitions = faust_internals.active_partitions(self._host.app, self._histories.topic)
             survey = await asyncio.to_thread(self._histories.survey, partitions, self._journal)
             self._histories.take_over(survey)
-            is_saved = self._status.offset == self._answered
-            self._availability.end_rebalance(survey.undisturbed if is_saved else set())
-            self._answered = min([self._folded, *(progress.offset for progress in survey.progress.values())])
-            self._journal.seek(self._answered)
-            self._generation, self._position, self._taken_over_s = generation, 0, time.monotonic()
-            status = self._status
-            status.offset, status.position = self._answered, self._histories.position
-            status.shards, status.generation = list(survey.progress), generation
-            log.info("Took over shards %s from journal offset %d", status.shards, self._answered)
+            self._availability.end_rebalance(set() if self._offsets.has_unsaved else survey.undisturbed)
+            self._offsets.take_over(progress.offset for progress in survey.progress.values())
+            self._journal.seek(self._offsets.answered)
+            self._generation, self._taken_over_s = generation, time.monotonic()
+            self._report_saved()
+            self._status.shards, self._status.generation = list(survey.progress), generation
+            log.info("Took over shards %s from journal offset %d", self._status.shards, self._offsets.answered)
             self._begin_saving()  # which stops a worker that does not yet know that it has lost them
 
     async def _hand_over(self, *_: object, **__: object) -> None:
@@ -184,22 +174,27 @@ class Worker:
     async def _checkpoint_if_due(self, after_s: float) -> None:
         if self._saving and self._saving.done():
             await self._finish_saving()
-        is_due = self._answered != self._status.offset and time.monotonic() - self._checkpoint_s >= after_s
+        is_due = self._offsets.has_unsaved and time.monotonic() - self._checkpoint_s >= after_s
         if is_due and not self._saving and self._generation is not None:
             self._begin_saving()
 
     def _begin_saving(self) -> None:
-        changes = self._histories.take_changes(self._answered, self._position, self._recommender.engine.clock.now_ms)
-        self._saving = asyncio.ensure_future(asyncio.to_thread(self._save, changes, self._answered))
+        checkpoint = self._offsets.checkpoint()
+        changes = self._histories.take_changes(*checkpoint, self._recommender.engine.clock.now_ms)
+        self._saving = asyncio.ensure_future(asyncio.to_thread(self._save, changes, checkpoint))
         self._checkpoint_s = time.monotonic()
 
-    def _save(self, changes: Changes, offset: int) -> None:
+    def _save(self, changes: Changes, checkpoint: Checkpoint) -> None:
         """The commit order: first the lists, then the histories, and last the progress that vouches for both."""
         while disk_problem(self._folder):  # RocksDB takes no more writes once one has failed
             time.sleep(0.5)
         self._output.flush()
         self._histories.save(changes)
-        self._status.offset, self._status.position = offset, self._histories.position
+        self._offsets.note_saved(checkpoint)
+        self._report_saved()
+
+    def _report_saved(self) -> None:
+        self._status.offset, self._status.position = self._offsets.saved, self._histories.position
 
     async def _finish_saving(self) -> None:
         try:
@@ -217,10 +212,11 @@ class Worker:
         """It goes on while a rebalance or Kafka holds up the rest."""
         while True:
             status, switch = self._status, self._recommender.switch
-            self._availability.note_answered(self._answered, set(self._histories.progress))
+            self._availability.note_answered(self._offsets.answered, set(self._histories.progress))
             status.answering = sorted(self._availability.shards(time.monotonic()))
             status.model_version, status.empty_lists = switch.version, self._empty_lists.count
-            status.problems = list(filter(None, [self._empty_lists.problem, switch.problem, self._snapshot.problem]))
+            problems = self._empty_lists.problem, switch.problem, self._signals.snapshot.problem
+            status.problems = [*filter(None, problems), *self._signals.engine.problems]
             if not self._saving or time.monotonic() - self._checkpoint_s < _CHECKPOINT_EVERY_S:
                 heartbeat.note_progress()
             await asyncio.sleep(0.1)
@@ -231,7 +227,8 @@ class Worker:
             is_idle = time.monotonic() - self._handled_s > _CHECKPOINT_WHEN_IDLE_S
             await self._checkpoint_if_due(_CHECKPOINT_WHEN_IDLE_S if is_idle else _CHECKPOINT_EVERY_S)
             if time.monotonic() - self._snapshot_s > _SNAPSHOT_EVERY_S:
-                self._save_snapshot()
+                self._signals.save()
+                self._snapshot_s = time.monotonic()
                 self._tidy_histories()
 
     def _tidy_histories(self) -> None:
@@ -241,17 +238,12 @@ class Worker:
             self._histories.drop_other_shards()
             Thread(target=self._histories.compact_if_due, daemon=True).start()
 
-    def _save_snapshot(self) -> None:
-        if self._folded != self._snapshot_offset or self._snapshot.problem:
-            self._snapshot.save((self._recommender.engine, self._folded))
-        self._snapshot_offset, self._snapshot_s = self._folded, time.monotonic()
-
     async def _stop(self) -> None:
         await self._hand_over()
         self._availability.end_rebalance(undisturbed=set())
         await self._busy.acquire()  # for good: nothing more is handled
         self._host.app.on_partitions_revoked.disconnect(self._hand_over)
-        self._save_snapshot()
+        self._signals.save()
 
 
 def _present_ms() -> int:

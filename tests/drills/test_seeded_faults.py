@@ -14,6 +14,7 @@ from contextlib import suppress
 from http.client import HTTPException
 from itertools import count
 
+import msgspec
 import pytest
 
 from messages.errors import UserError
@@ -166,9 +167,5 @@ def test_seeded_faults_change_nothing_that_is_promised(tmp_path, small_disk):
     assert counts == 2 * read_counts(calm.folder)
     assert (undisturbed["dead letters"], undisturbed["monitor"]["missing lists"]) == (traffic.rejects, 0)
     assert not any(undisturbed["histories"][user_id] for user_id in traffic.deleted)
-    assert not any(pickled(user_id) in monitor_state for user_id in traffic.deleted)
+    assert not any(msgspec.msgpack.encode(user_id) in monitor_state for user_id in traffic.deleted)
     assert (with_vectors, ModelFolder(models).problems()) == (known, [])
-
-
-def pickled(text):
-    return bytes([len(text)]) + text.encode()

@@ -1,5 +1,3 @@
-import pickle
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,7 +8,7 @@ from messages.queries import ListQuery
 from ranking.candidates import Quotas
 from ranking.queries import candidates_for
 from ranking.state.histories import Reader
-from tests.timeline import DAY, MINUTE, NOON, Timeline, article, view
+from tests.timeline import DAY, MINUTE, NOON, Timeline, article, stored_bytes, view
 
 SHELF = [article(name, -60 - age) for age, name in enumerate("abcdefghijklmn")]  # "a" is the newest
 
@@ -160,7 +158,7 @@ def test_a_tracker_that_makes_up_portals_costs_bounded_memory_and_shuts_out_no_r
     ]
     listed = timeline.lists([*SHELF, *junk, *real], "popular")[-1]
     assert (listed[0], "local" in listed) == ("n", True)
-    assert len(pickle.dumps(timeline.engine)) - len(pickle.dumps(Timeline().engine)) < 20 * 2**20
+    assert len(stored_bytes(timeline.engine)) - len(stored_bytes(Timeline().engine)) < 20 * 2**20
 
 
 def test_a_mistyped_category_is_not_searched_for_in_the_whole_archive():

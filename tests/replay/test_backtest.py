@@ -9,6 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from messages.events import Article, Pageview
+from messages.recommendations import encode_lines
 from replay.backtest import backtest
 from replay.newsroom import generate
 from serving.models.versions import ModelFolder
@@ -23,7 +24,9 @@ SHORT = EVENTS[:4800]  # two training runs
 def run(events, folder, from_ms=0, **settings):
     out = io.BytesIO()
     learner = Learner(TrainingSettings(**settings), "fused", ModelFolder(folder), lambda *_: None)
-    return backtest([events], learner, from_ms, out).report(), out.getvalue().splitlines()
+    return backtest(
+        [events], learner, from_ms, lambda lists: out.write(encode_lines(lists))
+    ).report(), out.getvalue().splitlines()
 
 
 @pytest.fixture(scope="module")

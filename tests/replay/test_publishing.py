@@ -9,6 +9,7 @@ from messages.events import Article, Pageview
 from messages.parsing.parser import InputSettings
 from messages.topics import REPLAY_HEADER
 from replay.bookmark import Bookmark
+from replay.fingerprint import fingerprint
 from replay.paced import publish
 from replay.publisher import Publisher
 
@@ -62,15 +63,15 @@ def test_an_interrupted_replay_goes_on_where_kafka_has_it(interrupt_at_s):
 def test_a_bookmark_holds_only_for_the_same_files_settings_and_kafka(tmp_path):
     file = tmp_path / "p.csv"
     file.write_text("one")
-    Bookmark(tmp_path, "here", [file], InputSettings()).save(7)
-    assert Bookmark(tmp_path, "here", [file], InputSettings()).position() == 7
+    Bookmark(tmp_path, "here", fingerprint([str(file)], [], InputSettings())).save(7)
+    assert Bookmark(tmp_path, "here", fingerprint([str(file)], [], InputSettings())).position() == 7
     with pytest.raises(UserError, match="no replay"):
-        Bookmark(tmp_path, "there", [file], InputSettings()).position()
+        Bookmark(tmp_path, "there", fingerprint([str(file)], [], InputSettings())).position()
     with pytest.raises(UserError, match="changed"):
-        Bookmark(tmp_path, "here", [file], InputSettings(timezone="Asia/Tokyo")).position()
+        Bookmark(tmp_path, "here", fingerprint([str(file)], [], InputSettings(timezone="Asia/Tokyo"))).position()
     file.write_text("other")
     with pytest.raises(UserError, match="changed"):
-        Bookmark(tmp_path, "here", [file], InputSettings()).position()
+        Bookmark(tmp_path, "here", fingerprint([str(file)], [], InputSettings())).position()
 
 
 def test_messages_are_keyed_numbered_across_both_topics_and_stamped_now(kafka):

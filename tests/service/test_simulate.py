@@ -16,6 +16,7 @@ from serving.models.versions import ModelFolder
 from serving.recommender import Recommender
 from serving.vectors.embedder import Embedder, TextStore
 from serving.vectors.memory_index import MemoryIndex
+from serving.waiting import Lockstep
 from tests.running import nextread
 from tests.serving.tf_serving_double import TfServingDouble
 
@@ -63,7 +64,7 @@ def test_a_trained_model_gives_the_same_lists_in_process_and_over_grpc(folder):
         embedder.note(events)
         embedder.add_version(models.manifest(version))
         embedder.finish()
-        recommender = Recommender(Engine(), Services(models, scorer, index), "fused", patient=True)
+        recommender = Recommender(Engine(), Services(models, scorer, index, Lockstep()), "fused")
         batches = recommender.batches([ModelLive(version), *events])
         return [message for batch in batches for message in recommender.lists(recommender.score(batch, readers.find))]
 

@@ -24,6 +24,7 @@ from serving.models.switch import Services
 from serving.models.versions import ModelFolder
 from serving.recommender import Recommender
 from serving.vectors.memory_index import MemoryIndex
+from serving.waiting import Lockstep
 
 NOON_MS = 1_709_553_600_000
 REPORT = (
@@ -37,8 +38,8 @@ class Desk:
     """Until anyone reads, every list is in order of age: article 0, which is an hour old, then 1, and so on."""
 
     def __init__(self, folder: Path) -> None:
-        services = Services(ModelFolder(folder), LocalScorer(folder), MemoryIndex())
-        self.recommender = Recommender(Engine(), services, "fused", patient=True)
+        services = Services(ModelFolder(folder), LocalScorer(folder), MemoryIndex(), Lockstep())
+        self.recommender = Recommender(Engine(), services, "fused")
         self.readers = RecentReaders()
 
     def set(self, **settings: Any) -> None:

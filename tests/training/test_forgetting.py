@@ -1,8 +1,8 @@
-import pickle
 from pathlib import Path
 
 from messages.events import Article, Event, Forget, Pageview, stable_key
 from serving.models.versions import ModelFolder
+from tests.timeline import stored_bytes
 from training.learner import Learner
 from training.settings import TrainingSettings
 
@@ -18,7 +18,7 @@ def test_a_deleted_reader_leaves_all_that_training_draws_on(tmp_path: Path) -> N
     state, stayer = learner.state, stable_key("the-stayer")
     assert state.reads.before(100, 100)["reader"].tolist() == [stayer] * 4
     assert state.examples.records["reader"][state.examples.oldest_first()].tolist() == [stayer] * 3
-    saved = pickle.dumps(state)
+    saved = stored_bytes(state)
     for reader, is_kept in (("the-leaver", False), ("the-stayer", True)):
         assert (reader.encode() in saved) == is_kept
         assert (stable_key(reader).to_bytes(8, "little") in saved) == is_kept

@@ -1,12 +1,10 @@
 import json
-import pickle
 import re
 import shutil
 from itertools import count
 
 import numpy as np
 import pytest
-import serving.embedder
 from msgspec.structs import replace
 
 from messages.errors import UserError
@@ -15,15 +13,16 @@ from replay.newsroom import generate
 from serving.models.local_scorer import LocalScorer
 from serving.models.versions import ModelFolder
 from serving.text.settings import TextSettings
+from serving.vectors import embedder as embedder_module
 from serving.vectors import on_demand_index
 from serving.vectors.embedder import Embedder, TextStore
 from serving.vectors.index import SEQUENCE
 from serving.vectors.memory_index import MemoryIndex
 from serving.vectors.on_demand_index import OnDemandIndex
 from tests.running import eventually, nextread
-from tests.timeline import DAY, view
+from tests.timeline import DAY, restored, view
 from training.data.sampling import ReaderSample
-from training.learner import Learner
+from training.learner import Learner, LearnerState
 from training.networks.fitting import Fitter, side_by_side
 from training.schedule import Schedule
 from training.settings import TrainingSettings
@@ -104,8 +103,8 @@ def test_old_versions_go_but_a_pinned_one_stays(story):
     assert list(story.models.path.glob("logs/events.out.tfevents*"))
 
 
-def test_a_learner_resumes_from_its_pickled_experience(story):
-    state = pickle.loads(pickle.dumps(story.learner.state))
+def test_a_learner_resumes_from_its_stored_state(story):
+    state = restored(story.learner.state, LearnerState(SETTINGS, "fused"))
     resumed = Learner(SETTINGS, "fused", story.models, lambda *_: None, state=state)
     resumed.take_in(EVENTS[story.position : story.position + 500])
     assert resumed.recommender.switch.version == story.models.versions()[-1]
@@ -159,8 +158,8 @@ def test_a_learner_embeds_an_old_article_only_when_it_needs_it(story, monkeypatc
 
 
 def test_a_version_may_go_live_on_the_newest_articles_only_until_one_has_them_all(story, monkeypatch):
-    monkeypatch.setattr(serving.embedder, "_TEXTS_PER_ROUND", 4)
-    monkeypatch.setattr(serving.embedder, "_ENOUGH_TO_BEGIN", 8)
+    monkeypatch.setattr(embedder_module, "_TEXTS_PER_ROUND", 4)
+    monkeypatch.setattr(embedder_module, "_ENOUGH_TO_BEGIN", 8)
     first, second, third = map(story.models.manifest, story.models.versions()[-3:])
     embedder = Embedder(MemoryIndex(), LocalScorer(story.models.path), first.text, TextStore())
     embedder.note(EVENTS)
@@ -198,16 +197,25 @@ def copied(story, tmp_path):
     return ModelFolder(shutil.copytree(story.models.path, tmp_path / "models"))
 
 
+def as_format_1(manifest):
+    fields = json.loads(manifest.read_text())
+    del fields["checksums"], fields["typical"]
+    inputs = [name for names in fields["inputs"].values() for name in names]
+    manifest.write_text(json.dumps(fields | {"format": 1, "inputs": inputs}))
+    np.savez(manifest.with_name("checkpoint.npz"), np.zeros(100))
+
+
 def cut_in_half(file):
     file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
 
 
-@pytest.mark.parametrize("has_checksums", [True, False])
+@pytest.mark.parametrize("is_format_1", [True, False])
 @pytest.mark.parametrize("file", ["saved_model.pb", "assets.extra/checkpoint.npz", "assets.extra/nextread.json"])
-def test_a_damaged_version_and_a_stray_folder_are_skipped_and_reported(copied, file, has_checksums):
+def test_a_damaged_version_and_a_stray_folder_are_skipped_and_reported(copied, file, is_format_1):
     *_, intact, damaged = copied.versions()
-    for path in copied.path.glob("*/assets.extra/nextread.json") if not has_checksums else ():
-        path.write_text(json.dumps({k: v for k, v in json.loads(path.read_text()).items() if k != "checksums"}))
+    for path in copied.path.glob("*/assets.extra/nextread.json") if is_format_1 else ():
+        as_format_1(path)
+    file = file if is_format_1 else file.replace("checkpoint.npz", "mars.weights.h5")
     copied.pin(damaged)
     cut_in_half(copied.path / str(damaged) / file)
     (copied.path / "99").mkdir()

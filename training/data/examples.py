@@ -7,16 +7,24 @@ import numpy as np
 
 from messages.events import stable_key
 from ranking.arrays import Bools, Floats, Longs, Records, Rows
-from ranking.candidates import FEATURES, LIST_LENGTH, Candidates
+from ranking.candidates import LIST_LENGTH, Candidates
 from ranking.evaluation.metrics import MISS
 from ranking.evaluation.questions import OpenQuestions
-from ranking.features.context import CONTEXT
-from ranking.strategies import TEXT_FEATURES, ModelScores, best, follow_scores, rank
+from ranking.features.declaration import ByName
+from ranking.stored import Arrays, packed, restore, to_arrays, unpacked
+from ranking.strategies import ModelScores, best, follow_scores, rank
+from serving.models.versions import ModelInputs
 from training.settings import TrainingSettings
 
 _STEPS_PER_UNIT = 8  # features are kept as bytes: logarithms to within 6%
 _TEXT_STEPS_PER_UNIT = 16
-INPUT_STEPS = np.array([_STEPS_PER_UNIT] * len(FEATURES) + [_TEXT_STEPS_PER_UNIT] * len(TEXT_FEATURES), np.float32)
+
+
+def input_steps(names: ModelInputs) -> Floats:
+    """What each plane of an example's `inputs` is to be divided by."""
+    return np.repeat(
+        np.array([_STEPS_PER_UNIT, _TEXT_STEPS_PER_UNIT], np.float32), [len(names.candidate), len(names.text)]
+    )
 
 
 class _Guess(NamedTuple):
@@ -25,11 +33,11 @@ class _Guess(NamedTuple):
     followed: list[int]
 
 
-def _layout(width: int, history: int) -> np.dtype:
+def _layout(names: ModelInputs, width: int, history: int) -> np.dtype:
     return np.dtype(
         [
-            ("inputs", np.int8, (len(INPUT_STEPS), width)),
-            ("context", np.float32, len(CONTEXT)),
+            ("inputs", np.int8, (len(names.candidate) + len(names.text), width)),
+            ("context", np.float32, len(names.context)),
             ("candidates", np.int32, width),
             ("history", np.int32, history),
             ("label", np.int32),  # the position of the article that was read
@@ -44,18 +52,35 @@ def _layout(width: int, history: int) -> np.dtype:
 class Examples:
     """A ring of the newest examples. Text scores are those of the version then live, which had not seen the click."""
 
-    def __init__(self, settings: TrainingSettings, width: int) -> None:
-        self.records: Records = np.zeros(settings.ranker.examples, _layout(width, settings.history))
+    def __init__(self, settings: TrainingSettings, width: int, names: ModelInputs) -> None:
+        self.names = names
+        self.records: Records = np.zeros(settings.ranker.examples, _layout(names, width, settings.history))
         self.total = 0
-        self._questions: OpenQuestions[_Guess] = OpenQuestions()
+        self._questions = OpenQuestions[_Guess]()
 
-    def __getstate__(self) -> object:
-        return self.records[: self.total], len(self.records), self.total, self._questions
+    def to_arrays(self) -> Arrays:
+        own = {"records": self.records[: self.total], "total": packed(self.total), "names": packed(self.names)}
+        return own | to_arrays(self._questions)
 
-    def __setstate__(self, state: tuple[np.ndarray, int, int, OpenQuestions[_Guess]]) -> None:
-        used, capacity, self.total, self._questions = state
-        self.records = np.zeros(capacity, used.dtype)
-        self.records[: len(used)] = used
+    def from_arrays(self, arrays: Arrays) -> None:
+        stored, total = arrays["records"], unpacked(arrays["total"], int)
+        names = unpacked(arrays["names"], ModelInputs)
+        if names == self.names and len(stored) == min(total, len(self.records)):
+            self.records[: len(stored)], self.total = stored, total
+            restore(self._questions, arrays, (_Guess,))
+        else:
+            self._carry_over(
+                stored[np.arange(max(total - min(len(stored), len(self.records)), 0), total) % len(stored)], names
+            )
+
+    def _carry_over(self, oldest_first: Records, names: ModelInputs) -> None:
+        """To other features, or a ring of another size. A new feature is 0 in the examples from before it."""
+        own, self.total = self.records[: len(oldest_first)], len(oldest_first)
+        for field in set(own.dtype.names or ()) - {"inputs", "context"}:
+            own[field] = oldest_first[field]
+        inputs = ByName((*names.candidate, *names.text), (*self.names.candidate, *self.names.text))
+        own["inputs"] = inputs(oldest_first["inputs"], axis=1)
+        own["context"] = ByName(names.context, self.names.context)(oldest_first["context"], axis=1)
 
     def oldest_first(self) -> Longs:
         slots = np.arange(max(self.total - len(self.records), 0), self.total) % len(self.records)
@@ -72,9 +97,10 @@ class Examples:
         self, candidates: Candidates, model: ModelScores | None, sampled: Bools, settings: TrainingSettings
     ) -> None:
         chunk = np.zeros(len(candidates.places), self.records.dtype)
-        _quantise(candidates.features, _STEPS_PER_UNIT, chunk["inputs"][:, : len(FEATURES)])
+        split = len(self.names.candidate)
+        _quantise(candidates.features, _STEPS_PER_UNIT, chunk["inputs"][:, :split])
         if model and model.text is not None:
-            _quantise(model.text, _TEXT_STEPS_PER_UNIT, chunk["inputs"][:, len(FEATURES) :])
+            _quantise(model.text, _TEXT_STEPS_PER_UNIT, chunk["inputs"][:, split:])
         chunk["context"], chunk["candidates"] = candidates.context, candidates.articles
         chunk["history"] = candidates.histories(settings.history, settings.min_depth)
         served = rank("fused", candidates, model, LIST_LENGTH).positions.tolist()

@@ -9,6 +9,7 @@ from messages.events import stable_key
 from ranking.arrays import Bools, Longs, Records, Rows
 from ranking.candidates import Candidates
 from ranking.state.histories import UNKNOWN_DEPTH
+from ranking.stored import Arrays, fitted
 
 TRAINING_READ = np.dtype([("reader", "i8"), ("number", "i8"), ("article", "i4"), ("scope", "i4"), ("depth", "f4")])
 _NEGATIVES = 15
@@ -30,6 +31,12 @@ class ReadWindow:
         self._chunks.append(chunk[candidates.first_read & sampled])
         if len(self._chunks) > 1000:
             self._chunks = [np.concatenate(self._chunks)[-most:]]
+
+    def to_arrays(self) -> Arrays:
+        return {"reads": np.concatenate(self._chunks)}
+
+    def from_arrays(self, arrays: Arrays) -> None:
+        self._chunks = [fitted(arrays["reads"], self._chunks[0])]
 
     def forget(self, user_ids: Sequence[str]) -> None:
         reads = np.concatenate(self._chunks)

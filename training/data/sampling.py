@@ -6,6 +6,7 @@ from messages.events import stable_key
 from ranking.arrays import Bools
 from ranking.candidates import Candidates
 from ranking.state.clock import DAY_MS, HOUR_MS
+from ranking.stored import Stored
 
 _MOST_PAGEVIEWS_A_DAY = 400_000
 _SHARD_BITS = 16  # the low bits choose a reader's shard, which the sample must not follow
@@ -14,9 +15,12 @@ _SHARD_BITS = 16  # the low bits choose a reader's shard, which the sample must 
 class ReaderSample:
     """One reader in a power of two, so that a smaller sample lies within a larger one and keeps its histories."""
 
+    one_in: Stored[int]
+    _since: Stored[tuple[int, int] | None]
+
     def __init__(self) -> None:
         self.one_in = 1
-        self._since: tuple[int, int] | None = None
+        self._since = None
 
     def has(self, user_id: str) -> bool:
         return self.one_in == 1 or (stable_key(user_id) >> _SHARD_BITS) % self.one_in == 0

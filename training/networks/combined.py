@@ -4,16 +4,17 @@ from pathlib import Path
 from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 
-from ranking.candidates import FEATURES
 from ranking.features.affinity import AFFINITIES
 from ranking.features.context import CONTEXT
-from ranking.strategies import TEXT_FEATURES
-from serving.models.versions import CHECKPOINT
+from ranking.features.declaration import Features
+from ranking.features.text import TEXT_FEATURES
+from ranking.registry import BUILT_IN
+from serving.models.versions import ModelInputs
 from serving.vectors.index import MARS_CANDIDATE, MARS_HISTORY, SEQUENCE, SPACES
-from training.data.examples import INPUT_STEPS
+from training.data.examples import input_steps
+from training.networks.checkpoints import Checkpoint
 from training.networks.export import Signature, write_saved_model
 from training.networks.fitting import Fitter, distribution, optimiser
 from training.networks.mars import Mars, attend
@@ -25,13 +26,14 @@ from training.settings import TrainingSettings
 class Networks:
     """With `sentence_dimensions` 0 there is only the ranker."""
 
-    def __init__(self, settings: TrainingSettings, sentence_dimensions: int) -> None:
+    def __init__(self, settings: TrainingSettings, sentence_dimensions: int, features: Features = BUILT_IN) -> None:
+        self.inputs = ModelInputs.of(features)
         self.settings = settings
         self.sentence_dimensions = sentence_dimensions
         self.dimensions = 0
         keras.utils.set_random_seed(settings.seed)
         with distribution().scope():
-            self.ranker = Ranker(settings.ranker)
+            self.ranker = Ranker(settings.ranker, self.inputs, features | TEXT_FEATURES)
             self._layers = {"ranker": self.ranker}
             self.fitters = {"ranker": self._fitter("ranker", self._ranker_loss, optimiser(weight_decay=0.05))}
             if sentence_dimensions:
@@ -42,48 +44,46 @@ class Networks:
                 sequence_optimiser = optimiser(settings.sequence.optimiser, weight_decay=0.05)
                 self.fitters["sequence"] = self._fitter("sequence", self.sequence.loss, sequence_optimiser)
                 self.dimensions = max(settings.mars.dimensions, self.sequence.dimensions)
-        self._initial = self._state()
+        self._checkpoints = [
+            Checkpoint(name, self._layers[name], fitter.optimiser) for name, fitter in self.fitters.items()
+        ]
 
     def save(self, folder: Path) -> None:
         """A SavedModel to serve, and beside it all that training needs to go on."""
         write_saved_model(folder, self._signatures(), [w for layer in self._layers.values() for w in layer.weights])
-        np.savez(folder / CHECKPOINT, allow_pickle=False, **self._state())
+        for checkpoint in self._checkpoints:
+            checkpoint.write(folder)
 
-    def restore(self, folder: Path | None) -> None:
-        """From a saved version. A network that it lacks, or holds in other sizes, starts afresh."""
-        saved = dict(np.load(folder / CHECKPOINT)) if folder else {}
-        for name, variables in self._variables().items():
-            keys = [f"{name}/{number}" for number in range(len(variables))]
-            fits = all(key in saved and saved[key].shape == self._initial[key].shape for key in keys)
-            for key, variable in zip(keys, variables, strict=True):
-                variable.assign((saved if fits else self._initial)[key])
+    def restore(self, folder: Path | None, trained_on: ModelInputs | None = None) -> None:
+        """From a saved version, or else afresh. `trained_on` are the inputs of that version's ranker."""
+        for checkpoint in self._checkpoints:
+            has_other_inputs = checkpoint.network is self.ranker and trained_on not in (None, self.inputs)
+            checkpoint.read(None if has_other_inputs else folder)
+        if trained_on and trained_on != self.inputs:
+            earlier, its_optimiser = Ranker(self.settings.ranker, trained_on, {}), optimiser()
+            its_optimiser.build(earlier.trainable_weights)
+            Checkpoint("ranker", earlier, its_optimiser).read(folder)
+            self.ranker.adopt(earlier)
 
     def score(self, **inputs: Any) -> dict[str, Any]:
         """As the saved version would."""
         return self._signatures()["score"].function(**{name: tf.constant(array) for name, array in inputs.items()})
 
     def is_finite(self) -> bool:
-        return all(np.isfinite(values).all() for values in self._state().values())
+        return all(checkpoint.is_finite() for checkpoint in self._checkpoints)
 
     def _fitter(self, name: str, loss: Any, chosen: Any) -> Fitter:
         return Fitter(name, self._layers[name].trainable_weights, loss, chosen)
 
-    def _variables(self) -> dict[str, list[Any]]:
-        return {name: [*layer.weights, *self.fitters[name].optimiser.variables] for name, layer in self._layers.items()}
-
-    def _state(self) -> dict[str, Any]:
-        named = self._variables().items()
-        return {f"{name}/{i}": variable.numpy() for name, variables in named for i, variable in enumerate(variables)}
-
     def _ranker_loss(self, inputs: Any, context: Any, candidates: Any, label: Any) -> Any:
         scores = self.ranker(
-            tf.cast(tf.transpose(inputs, (0, 2, 1)), tf.float32) / INPUT_STEPS, context, candidates > 0
+            tf.cast(tf.transpose(inputs, (0, 2, 1)), tf.float32) / input_steps(self.inputs), context, candidates > 0
         )
         return -tf.reduce_mean(tf.reduce_sum(scores * tf.one_hot(label, tf.shape(scores)[1]), axis=1))
 
     def _signatures(self) -> dict[str, Signature]:
         specs = {
-            "features": tf.TensorSpec((len(FEATURES), None, None), tf.float32),
+            "features": tf.TensorSpec((len(self.inputs.candidate), None, None), tf.float32),
             "context": tf.TensorSpec((None, len(CONTEXT)), tf.float32),
             "candidates": tf.TensorSpec((None, None), tf.int32),
             "explained": tf.TensorSpec((), tf.int32),
@@ -128,15 +128,17 @@ class Networks:
         meanings = spaces[SEQUENCE][:, : self.sequence.dimensions]
         read, offered = tf.gather(meanings, history), tf.gather(meanings, candidates)
         prediction = self.sequence(read, present)
-        probes = [
-            self.sequence.probe(prediction),
-            3 * read[:, -1],
-            3 * tf.math.l2_normalize(tf.reduce_sum(read, 1), -1),
-        ]
-        likeness = tf.transpose(tf.matmul(tf.stack(probes, axis=1), offered, transpose_b=True), (1, 0, 2))
+        probes = {
+            "sequence": self.sequence.probe(prediction),
+            "like_current": 3 * read[:, -1],
+            "like_recent": 3 * tf.math.l2_normalize(tf.reduce_sum(read, 1), -1),
+        }
+        likeness = tf.matmul(tf.stack(list(probes.values()), axis=1), offered, transpose_b=True)
+        planes = {"mars": 2 * mars} | dict(zip(probes, tf.unstack(likeness, axis=1), strict=True))
+        planes |= dict(zip(AFFINITIES, tf.unstack(affinities), strict=True))
         # Only differences within a list mean anything, and the scores' level drifts from version to version.
         scorable = tf.expand_dims(scorable, 0)
-        scores = tf.concat([tf.expand_dims(2 * mars, 0), likeness, affinities], axis=0) * scorable
+        scores = tf.stack([planes[name] for name in TEXT_FEATURES if name != "has_text"]) * scorable
         scores -= tf.math.divide_no_nan(*(tf.reduce_sum(part, 2, keepdims=True) for part in (scores, scorable)))
         text = tf.concat([scorable, scores * scorable], axis=0)
         outputs = self._rank(features, context, candidates, explained, text)

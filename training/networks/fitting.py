@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import suppress
 from threading import Event
 from typing import Any
 
@@ -20,10 +21,11 @@ Job = Callable[[OnStep], dict[str, float]]  # fits some networks, and returns th
 
 
 def use_threads(spare: int = 0, jobs: int = 2) -> None:
-    """Call it before TensorFlow's first operation. Small steps gain little from sharing out each one."""
+    """Small steps gain little from sharing out each one. After TensorFlow's first operation it has no effect."""
     cores = max((os.cpu_count() or 1) - spare, 1)
-    tf.config.threading.set_inter_op_parallelism_threads(min(jobs, cores))
-    tf.config.threading.set_intra_op_parallelism_threads(min(max(cores // jobs, 1), _MOST_THREADS))
+    with suppress(RuntimeError):
+        tf.config.threading.set_inter_op_parallelism_threads(min(jobs, cores))
+        tf.config.threading.set_intra_op_parallelism_threads(min(max(cores // jobs, 1), _MOST_THREADS))
 
 
 def side_by_side(first: Job, second: Job, on_step: OnStep) -> dict[str, float]:

@@ -2,15 +2,24 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from ranking.stored import Stored
 from serving.snapshots import Snapshot
 from training.networks.fitting import Batch, Fitter, OnStep
+
+
+@dataclass
+class _Progress:
+    best: Stored[list[np.ndarray]]
+    best_figure: Stored[float] = -math.inf
+    done: Stored[int] = 0
+    values: Stored[list[np.ndarray]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -30,20 +39,21 @@ class Epochs:
     ) -> None:
         """`model` has `settings` with a batch size and a learning rate. A higher validation figure is better."""
         variables = [*model.weights, *fitter.optimiser.variables]
-        checkpoint = Snapshot(self.folder / f"{fitter.name}.pickle", self.made_for)
-        done, values, best_figure, best = checkpoint.load() or (0, [], -math.inf, model.get_weights())
-        for variable, value in zip(variables, values, strict=False):
+        checkpoint = Snapshot(self.folder / f"{fitter.name}.npz", self.made_for)
+        progress = checkpoint.load(_Progress([])) or _Progress(model.get_weights())
+        for variable, value in zip(variables, progress.values, strict=False):
             variable.assign(value)
         board = tf.summary.create_file_writer(str(self.folder / "tensorboard" / fitter.name))
         steps = math.ceil(examples / model.settings.batch)
-        for epoch in range(done, self.count):
+        for epoch in range(progress.done, self.count):
             random = np.random.default_rng(epoch)
             loss = fitter.fit(lambda: draw(random), steps, model.settings.learning_rate, self.on_step)  # noqa: B023
-            if (figure := validate()) > best_figure:
-                best_figure, best = figure, model.get_weights()
+            if (figure := validate()) > progress.best_figure:
+                progress.best_figure, progress.best = figure, model.get_weights()
             with board.as_default(step=epoch + 1):
                 tf.summary.scalar("loss", loss)
                 tf.summary.scalar("validation", figure)
-            checkpoint.save((epoch + 1, [variable.numpy() for variable in variables], best_figure, best))
+            progress.done, progress.values = epoch + 1, [np.asarray(variable.numpy()) for variable in variables]
+            checkpoint.save(progress)
         board.close()
-        model.set_weights(best)
+        model.set_weights(progress.best)

@@ -3,6 +3,7 @@
 from aiohttp import web
 
 from messages.parsing.parser import decode_object, to_json
+from messages.replies import Accepted
 from nextread.web.access import needs
 from nextread.web.backend import BACKEND, Backend
 from nextread.web.bodies import messages_in, read_body
@@ -24,7 +25,7 @@ async def post_articles(request: web.Request) -> web.Response:
     backend = request.app[BACKEND]
     articles = await messages_in(request, backend.parser.article_record)
     await backend.writer.write([Record(backend.topics.articles, to_json(item), item.article_id) for item in articles])
-    return reply({"accepted": len(articles)}, 202)
+    return reply(Accepted(len(articles)), 202)
 
 
 @routes.get(_PATH)
@@ -61,18 +62,18 @@ async def delete_article(request: web.Request) -> web.Response:
     backend, article_id = request.app[BACKEND], id_in_path(request)
     warning = await doubt_about(backend, article_id)
     await backend.writer.write([Record(backend.topics.articles, None, article_id)])  # it may still be on its way
-    if warning.get("warning") == no_such_article(article_id):
-        raise Refusal(404, warning["warning"])
-    return reply({"accepted": 1} | warning, 202)
+    if warning == no_such_article(article_id):
+        raise Refusal(404, no_such_article(article_id))
+    return reply(Accepted(1, warning), 202)
 
 
 def no_such_article(article_id: str) -> str:
     return f"no such article is known: {article_id!r}"
 
 
-async def doubt_about(backend: Backend, article_id: str) -> dict[str, str]:
-    """What to add to the reply to an editor's write, so that a mistyped id does not look like success."""
+async def doubt_about(backend: Backend, article_id: str) -> str | None:
+    """The warning for an editor's write, so that a mistyped id does not look like success."""
     try:
-        return {} if await backend.articles.is_known(article_id) else {"warning": no_such_article(article_id)}
+        return None if await backend.articles.is_known(article_id) else no_such_article(article_id)
     except Refusal as refusal:
-        return {"warning": f"the article's id could not be checked, as {refusal}"}
+        return f"the article's id could not be checked, as {refusal}"

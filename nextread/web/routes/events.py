@@ -6,6 +6,7 @@ import msgspec
 from aiohttp import web
 
 from messages.parsing.parser import to_json
+from messages.replies import Accepted
 from nextread.web.access import needs
 from nextread.web.backend import BACKEND, wall_ms
 from nextread.web.bodies import messages_in
@@ -25,7 +26,7 @@ async def post_pageviews(request: web.Request) -> web.Response:
     views = [view for view in parsed if view]
     await backend.writer.write([Record(backend.topics.pageviews, to_json(view), view.user_id) for view in views])
     backend.in_transit.add(views, time.monotonic())
-    return reply({"accepted": len(views)}, 202)
+    return reply(Accepted(len(views)), 202)
 
 
 @routes.post("/v1/impressions")
@@ -37,4 +38,4 @@ async def post_impressions(request: web.Request) -> web.Response:
     await backend.writer.write(
         [Record(backend.topics.impressions, msgspec.json.encode(item), item.user_id) for item in shown]
     )
-    return reply({"accepted": len(shown)}, 202)
+    return reply(Accepted(len(shown)), 202)

@@ -7,6 +7,7 @@ from aiohttp import web
 from messages.events import Forget
 from messages.parsing.parser import to_json
 from messages.queries import ForgottenQuery, HistoryQuery
+from messages.replies import Deleted
 from nextread.web.backend import BACKEND
 from nextread.web.parameters import HistoryParameters, id_in_path, parameters_of
 from nextread.web.replies import Refusal, reply
@@ -33,4 +34,4 @@ async def delete_reader(request: web.Request) -> web.Response:
             await backend.workers.ask(ForgottenQuery(user_id=user_id, request_id=request_id))
         except Refusal:
             deleted = False
-    return reply({"deleted": deleted}, 200 if deleted else 202)
+    return reply(Deleted(deleted), 200 if deleted else 202)

@@ -4,6 +4,7 @@ from aiohttp import web
 
 from messages.parsing.parser import decode_object, to_json
 from messages.queries import RulesQuery
+from messages.replies import Accepted
 from nextread.web.backend import BACKEND
 from nextread.web.bodies import read_body
 from nextread.web.parameters import id_in_path
@@ -26,7 +27,7 @@ async def put_rule(request: web.Request) -> web.Response:
     backend = request.app[BACKEND]
     rule = backend.parser.rule_from(id_in_path(request), decode_object(await read_body(request)))
     await backend.writer.write([Record(backend.topics.rules, to_json(rule), rule.rule_id)])
-    return reply({"accepted": 1} | (await doubt_about(backend, rule.article_id) if rule.article_id else {}), 202)
+    return reply(Accepted(1, await doubt_about(backend, rule.article_id) if rule.article_id else None), 202)
 
 
 @routes.delete("/v1/rules/{rule_id:[^/]+}")
@@ -34,4 +35,4 @@ async def delete_rule(request: web.Request) -> web.Response:
     """Remove a rule."""
     backend = request.app[BACKEND]
     await backend.writer.write([Record(backend.topics.rules, None, id_in_path(request))])
-    return reply({"accepted": 1}, 202)
+    return reply(Accepted(1), 202)

@@ -19,13 +19,14 @@ import orjson
 import psutil
 import pytest
 
+from messages import replies
 from messages.errors import UserError
 from messages.experiments import ExperimentSettings, Group
 from messages.queries import Endpoint, RulesQuery
+from messages.recommendations import Recommendation
 from messages.topics import Topics
 from nextread.service import Launch, Service, running_service
 from nextread.settings import ServiceSettings, Settings
-from nextread.web import schemas
 from streams.kafka.clients import KafkaSettings, Producer
 from streams.kafka.reading import read_to_end
 from streams.status.roles import WorkerStatus
@@ -277,7 +278,8 @@ def test_replies_have_the_shapes_that_the_openapi_document_gives(site: Site) -> 
     ):
         name = paths[path]["get"]["responses"]["200"]["content"]["application/json"]["schema"]["$ref"].split("/")[-1]
         reply = site.call("GET", path.format(user_id=site.id("r"), article_id=site.id(0)))[1]
-        assert msgspec.convert(reply, getattr(schemas, name)).items or name == "Similar"
+        typed = msgspec.convert(reply, getattr(replies, name, Recommendation))
+        assert msgspec.to_builtins(typed) == reply and (typed.items or name == "Similar")
 
 
 def test_a_taken_port_is_named_before_anything_starts(service: Service, tmp_path: Path) -> None:

@@ -3,23 +3,23 @@ import pytest
 
 from messages.events import Pageview
 from messages.experiments import FIRST_TIME, ExperimentSettings, Group, Impression
-from ranking.evaluation import experiment as trial_module
+from ranking.evaluation import experiment as experiment_module
 from ranking.evaluation.experiment import Experiment
 
 MINUTE = 60_000
 AB = ExperimentSettings("ab", (Group("ours", "fused"), Group("theirs", "existing")), "popular")
 
 
-def show(trial, user, list_id, group="ours", portal="north"):
-    trial.show(Impression(list_id, user, 0, group, portal))
+def show(tracker, user, list_id, group="ours", portal="north"):
+    tracker.show(Impression(list_id, user, 0, group, portal))
 
 
-def read(trial, user, article, minute, list_id=None, engaged_s=None):
-    trial.follow(Pageview(user, article, minute * MINUTE, None, None, None, engaged_s, list_id), minute * MINUTE)
+def read(tracker, user, article, minute, list_id=None, engaged_s=None):
+    tracker.follow(Pageview(user, article, minute * MINUTE, None, None, None, engaged_s, list_id), minute * MINUTE)
 
 
-def results(trial, portal=None):
-    report = trial.report()
+def results(tracker, portal=None):
+    report = tracker.report()
     return {result.group: result for result in (report.portals[portal] if portal else report.overall).groups}
 
 
@@ -29,62 +29,64 @@ def values(result):
 
 @pytest.mark.parametrize("copies", [1, 2])
 def test_a_timeline_worked_out_by_hand_even_if_every_event_comes_twice(copies):
-    trial = Experiment(AB)
+    tracker = Experiment(AB)
     for _ in range(copies):
-        show(trial, "u", "1")
-        show(trial, "u", "2", portal="south")
-        show(trial, "v", "3")
-        show(trial, "v", "4")
-        show(trial, "w", "5", "theirs")
-        read(trial, "u", "a", 1, "1")
-        read(trial, "v", "a", 1, "3", engaged_s=5)
-        read(trial, "v", "a", 1, "3", engaged_s=20)  # the same pageview, with its final depth: a bounce of 20 s
-        read(trial, "u", "b", 3, engaged_s=40)  # 2 minutes and 40 s
-        read(trial, "v", "c", 40)  # another visit
-    trial.end_visits(20 * MINUTE)
-    assert values(results(trial)["ours"]) == [2 / 4, None, None]
-    trial.end_visits(40 * MINUTE)
+        show(tracker, "u", "1")
+        show(tracker, "u", "2", portal="south")
+        show(tracker, "v", "3")
+        show(tracker, "v", "4")
+        show(tracker, "w", "5", "theirs")
+        read(tracker, "u", "a", 1, "1")
+        read(tracker, "v", "a", 1, "3", engaged_s=5)
+        read(tracker, "v", "a", 1, "3", engaged_s=20)  # the same pageview, with its final depth: a bounce of 20 s
+        read(tracker, "u", "b", 3, engaged_s=40)  # 2 minutes and 40 s
+        read(tracker, "v", "c", 40)  # another visit
+    tracker.end_visits(20 * MINUTE)
+    assert values(results(tracker)["ours"]) == [2 / 4, None, None]
+    tracker.end_visits(40 * MINUTE)
 
-    ours = results(trial)["ours"]
+    ours = results(tracker)["ours"]
     assert (ours.readers, ours.impressions, ours.clicks, values(ours)) == (2, 4, 2, [2 / 4, 1 / 2, (20 + 160) / 2])
-    assert trial.report().control == "theirs"
+    assert tracker.report().control == "theirs"
     assert ours.differences["click_rate"].value == 0.5
     assert ours.differences["click_rate"].margin is None
-    assert [(r.readers, r.impressions, r.clicks) for r in (results(trial, p)["ours"] for p in ("north", "south"))] == [
+    assert [
+        (r.readers, r.impressions, r.clicks) for r in (results(tracker, p)["ours"] for p in ("north", "south"))
+    ] == [
         (2, 3, 2),
         (1, 1, 0),
     ]
 
 
 def test_a_click_waits_for_its_impression_and_belongs_to_the_reader_who_saw_the_list():
-    trial = Experiment(AB)
-    read(trial, "u", "a", 1, "1")
-    read(trial, "friend with the link", "a", 1, "1")
-    assert trial.report().clicks_without_impression == 2
-    show(trial, "u", "1")
-    assert (results(trial)["ours"].clicks, trial.report().clicks_without_impression) == (1, 1)
+    tracker = Experiment(AB)
+    read(tracker, "u", "a", 1, "1")
+    read(tracker, "friend with the link", "a", 1, "1")
+    assert tracker.report().clicks_without_impression == 2
+    show(tracker, "u", "1")
+    assert (results(tracker)["ours"].clicks, tracker.report().clicks_without_impression) == (1, 1)
 
 
 def test_an_impression_without_a_group_gets_that_of_its_list_or_its_reader():
-    trial = Experiment(AB)
-    trial.note_first_time_list("u", "1")
-    show(trial, "u", "1", None)
-    show(trial, "u", "2", None)
-    show(trial, "u", "3", "last year's")
-    shown = {name: result.impressions for name, result in results(trial).items() if result.impressions}
+    tracker = Experiment(AB)
+    tracker.note_first_time_list("u", "1")
+    show(tracker, "u", "1", None)
+    show(tracker, "u", "2", None)
+    show(tracker, "u", "3", "last year's")
+    shown = {name: result.impressions for name, result in results(tracker).items() if result.impressions}
     assert shown == {FIRST_TIME: 1, AB.group_of("u").name: 1}
-    assert results(trial)[FIRST_TIME].differences == {}
-    assert trial.report().impressions_of_unknown_groups == 1
+    assert results(tracker)[FIRST_TIME].differences == {}
+    assert tracker.report().impressions_of_unknown_groups == 1
 
 
 def test_only_the_latest_readers_lists_are_remembered(monkeypatch):
-    monkeypatch.setattr(trial_module, "_MOST_LISTS", 10)
-    trial = Experiment(ExperimentSettings())
+    monkeypatch.setattr(experiment_module, "_MOST_LISTS", 10)
+    tracker = Experiment(ExperimentSettings())
     for number in range(100):
-        show(trial, f"u{number}", "list")
-    read(trial, "u99", "a", 1, "list")
-    read(trial, "u0", "a", 1, "list")
-    assert (results(trial)["everyone"].clicks, trial.report().clicks_without_impression) == (1, 1)
+        show(tracker, f"u{number}", "list")
+    read(tracker, "u99", "a", 1, "list")
+    read(tracker, "u0", "a", 1, "list")
+    assert (results(tracker)["everyone"].clicks, tracker.report().clicks_without_impression) == (1, 1)
 
 
 def test_groups_are_uneven_when_one_loses_a_third_of_its_impressions():
@@ -98,12 +100,12 @@ def test_groups_are_uneven_when_one_loses_a_third_of_its_impressions():
 
 
 def test_a_real_difference_is_found():
-    trial, random = Experiment(AB), np.random.default_rng(0)
+    tracker, random = Experiment(AB), np.random.default_rng(0)
     for number in range(4000):
         user = f"u{number}"
-        show(trial, user, "list", None)
+        show(tracker, user, "list", None)
         if random.random() < (0.2 if AB.group_of(user).name == "ours" else 0.1):
-            read(trial, user, "a", 1, "list")
-    change = results(trial)["ours"].differences["click_rate"]
+            read(tracker, user, "a", 1, "list")
+    change = results(tracker)["ours"].differences["click_rate"]
     assert change.margin == pytest.approx(1.96 * np.sqrt((0.2 * 0.8 + 0.1 * 0.9) / 2000), rel=0.1)
     assert abs(change.value - 0.1) < change.margin

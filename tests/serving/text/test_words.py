@@ -13,13 +13,16 @@ from serving.text.words import plain_text, words
         ("Eleic\u0327a\u0303o em São Paulo!", "eleição em são paulo"),
         ("家乡成“康居”，新５Ｇ手机", "家乡 乡成 康居 新 5g 手机"),
         ("<p class='x'>K&ouml;ln</p><p><b>B</b>onn<script>var x</script><!-- note --></p>", "köln bonn"),
+        ("if x<y then &aring;", "if x y then å"),
+        ("<a title='a > b' href=x>link</a><br>next<style>p {}</style>", "link next"),
+        ("<p>start</p><img src='data:" + "A" * 20_000 + "'>", "start"),
         ("3 < 5 and 7 > 2", "3 5 and 7 2"),
         ("&#" + "9" * 5000 + "; ok", "ok"),
         ("… — 🙂\ufe0f", ""),
         ("", ""),
         (None, ""),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_words(text, expected):
     assert words(text, 50) == expected.split()
@@ -30,7 +33,9 @@ def test_the_limit_counts_tokens_of_any_script():
     assert words("a 一二三四五", 3) == ["a", "一二", "二三"]
 
 
-@pytest.mark.parametrize("piece", ["Wort ", "语", "<a ", "<", "<!--", "<script ", "&", "<b x"])
+@pytest.mark.parametrize(
+    "piece", ["Wort ", "语", "<a ", "<", "<!--", "<script ", "&", "<b x", "<b>", "<div>", "<table><td>"]
+)
 def test_a_huge_body_costs_no_more_than_its_start(piece):
     body = piece * 5_000_000
     started = time.process_time()

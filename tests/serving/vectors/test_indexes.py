@@ -17,6 +17,7 @@ from serving.vectors.index import MARS_CANDIDATE, SEQUENCE, ArticleVectors, Inde
 from serving.vectors.lookups import Lookups
 from serving.vectors.memory_index import MemoryIndex
 from serving.vectors.milvus_index import TOKEN_VARIABLE, MilvusIndex
+from serving.waiting import Lockstep
 from tests.serving.milvus_relay import MilvusRelay
 from tests.timeline import Timeline, article, view
 
@@ -170,7 +171,7 @@ def test_a_swap_gets_every_vector_in_small_pieces_with_one_strong_read(relay, re
     assert relay.reads == ["Strong", "Bounded", "Bounded", "Bounded", "Bounded"]
 
 
-def test_a_replay_makes_one_strong_read_for_a_version(relay, remote):
+def test_a_replay_waits_for_its_vectors_without_a_strong_read(relay, remote):
     timeline = Timeline()
     timeline.lists([article("a", title="Rain"), article("b", title="Sun"), view("reader", "a")])
     catalogue = timeline.engine.catalogue
@@ -178,12 +179,13 @@ def test_a_replay_makes_one_strong_read_for_a_version(relay, remote):
     written = articles(catalogue.facts["key"][rows])._replace(text_keys=catalogue.facts["text_key"][rows])
     remote.upsert(1, written)
     cache = VectorCache(catalogue, DIMENSIONS)
-    lookups = Lookups(timeline.engine, remote, 1, cache, patient=True)
+    lookups = Lookups(timeline.engine, remote, 1, cache, Lockstep())
     lookups.need_vectors(rows[:1])
     lookups.need_vectors(rows[1:])
     lookups.need_neighbours([(int(rows[0]), 0)] * 1024, np.ones((1024, DIMENSIONS), np.float32))
+    lookups.poll()
     assert cache.get(rows).tolist() == written.vectors.tolist()
-    assert relay.reads == ["Strong", "Bounded", "Bounded", "Bounded", "Bounded"]  # two fetches and two searches
+    assert relay.reads == ["Bounded", "Bounded", "Bounded", "Bounded"]  # two fetches and two searches
 
 
 @pytest.mark.parametrize(("is_lite", "sizes"), [(False, [10, 10, 4]), (True, [24])])

@@ -1,4 +1,3 @@
-import pickle
 from collections import defaultdict
 from random import Random
 
@@ -9,6 +8,7 @@ from messages.experiments import ExperimentSettings, Impression
 from messages.recommendations import Item, encode, recommendation
 from replay.newsroom import generate
 from streams.monitor.evaluation import OnlineEvaluation
+from tests.timeline import stored_bytes
 
 
 def sent(view, articles, strategy="fused"):
@@ -74,6 +74,6 @@ def test_nothing_names_a_forgotten_reader():
     evaluation.add_lists([sent(view, "b")])
     evaluation.experiment.show(Impression("r", view.user_id, 1))
     take(evaluation, [view])
-    assert b"reader-to-forget" in pickle.dumps(evaluation)
+    assert b"reader-to-forget" in stored_bytes(evaluation)
     evaluation.forget(view.user_id)
-    assert b"reader-to-forget" not in pickle.dumps(evaluation)
+    assert b"reader-to-forget" not in stored_bytes(evaluation)

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from ranking.candidates import FEATURES
 from ranking.features.context import CONTEXT
-from ranking.strategies import DRIVERS, TEXT_FEATURES
+from ranking.features.declaration import DRIVERS
+from ranking.features.text import TEXT_FEATURES
+from ranking.registry import BUILT_IN
+from serving.models.versions import ModelInputs
 from training.data.reads import READ, Reads
 from training.networks.mars import LONGEST_VECTOR, Mars, attend
 from training.networks.ranker import Ranker
@@ -80,9 +82,12 @@ def test_padding_does_not_change_a_prediction(loss):
 
 
 def test_a_driver_is_the_slope_of_the_score_times_the_distance_from_the_mean():
-    names = (*FEATURES, *TEXT_FEATURES)
+    names = (*BUILT_IN, *TEXT_FEATURES)
     keras.utils.set_random_seed(0)  # other weights may put a kink between the two points
-    ranker, inputs = Ranker(RankerSettings()), np.zeros((1, 6, len(names)), np.float32)
+    ranker, inputs = (
+        Ranker(RankerSettings(), ModelInputs.of(BUILT_IN), BUILT_IN),
+        np.zeros((1, 6, len(names)), np.float32),
+    )
     ranker.rivals.kernel.assign(0 * ranker.rivals.kernel)
     column = names.index("follow_share_short")
     inputs[0, :, column] = normal(6)

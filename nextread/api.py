@@ -1,0 +1,138 @@
+"""`nextread.backtest`, for notebooks and for the command alike."""
+
+import os
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import pyarrow as pa
+
+from messages.errors import UserError
+from messages.parsing.times import parse_time
+from messages.recommendations import Recommendation
+from nextread.progress import counted, fetch_encoder_for, read_log, training_bar
+from nextread.runtime import import_tensorflow
+from nextread.settings import Settings, load_settings, with_overrides
+from nextread.terminal import progress_bars
+from replay.counts import LogCounts
+
+if TYPE_CHECKING:
+    from nextread.web.dashboard.page import Report
+
+_TEXT = pa.string()
+_ITEM = pa.struct([("article_id", _TEXT), ("score", pa.float64()), ("reason", _TEXT), ("because", _TEXT)])
+_LISTS = pa.schema(
+    [
+        *((name, _TEXT) for name in ("recommendation_id", "user_id", "article_id")),
+        ("timestamp_ms", pa.int64()),
+        ("strategy", _TEXT),
+        ("model_version", pa.int64()),
+        ("items", pa.list_(_ITEM)),
+        ("group", _TEXT),
+    ]
+)
+_SCORES = pa.schema(
+    [("strategy", _TEXT), ("group", _TEXT), ("questions", pa.int64())]
+    + [(f"{measure}{end}", pa.float64()) for measure in ("recall", "mrr", "ndcg") for end in ("", "_margin")]
+    + [("coverage", pa.float64())]
+)
+
+
+@dataclass(frozen=True, repr=False)
+class BacktestResult:
+    lists: pa.Table
+    figures: dict[str, Any]  # by strategy, then by group of questions
+    log: LogCounts
+    model_version: int | None
+    charts: "Report"
+
+    @property
+    def scores(self) -> pa.Table:
+        rows = [
+            {"strategy": name, "group": group, "coverage": groups["coverage"] if group == "all" else None} | figures
+            for name, groups in self.figures.items()
+            for group, figures in groups.items()
+            if group != "coverage"
+        ]
+        return pa.Table.from_pylist(rows, _SCORES)
+
+
+def backtest(
+    pageviews: object,
+    articles: object,
+    *,
+    start: str | date | None = None,
+    strategy: str | None = None,
+    compare: Mapping[str, object] | None = None,
+    features: Sequence[type] = (),
+    settings: Mapping[str, Any] | Settings | None = None,
+    on_lists: Callable[[list[Recommendation]], object] | bool = True,
+) -> BacktestResult:
+    """Runs the live ranking code on a log, with retraining on the way, and scores every strategy.
+
+    `pageviews` and `articles` are paths, or tables that Arrow can read. Pageviews before `start` only warm and train.
+    `compare` holds lists of your own by name, `features` are classes of your own, and `settings` override the settings
+    file. The result's `lists` stay empty if `on_lists` is False, or a function that takes each batch of them.
+    """
+    chosen = settings if isinstance(settings, Settings) else with_overrides(load_settings(), settings or {})
+    chosen = with_overrides(chosen, {"service": {"strategy": strategy}} if strategy else {})
+    from_ms = parse_time(str(start), chosen.input.timezone) if start else 0
+    batches: list[pa.RecordBatch] = []
+
+    def keep(messages: list[Recommendation]) -> None:
+        batches.append(pa.RecordBatch.from_pylist(msgspec.to_builtins(messages), _LISTS))
+
+    with ExitStack() as stack:
+        from ranking.strategies import STRATEGIES
+        from replay.own_lists import OwnLists
+
+        if taken := set(compare or ()) & set(STRATEGIES):
+            raise UserError(f"{taken.pop()} is one of nextread's strategies: give your lists another name")
+        own = {name: OwnLists(name, _file_or_table(lists), chosen.input) for name, lists in (compare or {}).items()}
+        log = stack.enter_context(read_log(_source(pageviews), _source(articles), chosen.input))
+        fetch_encoder_for(log, chosen.training.text)
+        import_tensorflow()
+        from nextread.web.dashboard.page import Report
+        from nextread.web.dashboard.stats import model_versions
+        from replay.backtest import backtest as run
+        from serving.composer import Policy
+        from serving.models.versions import ModelFolder
+        from training.learner import Learner, LearnerState
+        from training.networks.fitting import use_threads
+
+        use_threads()
+        bars, used = stack.enter_context(progress_bars()), chosen.service.strategy
+        models = ModelFolder(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="nextread-"))))
+        state = LearnerState(chosen.training, used, features)
+        learner = Learner(chosen.training, used, models, training_bar(bars), state=state)
+        learner.recommender.policy = Policy(chosen.lists, chosen.experiment)
+        chunks = counted(log.events(), bars, "Backtesting", log.pageview_count + log.article_count)
+        scoreboard = run(chunks, learner, from_ms, keep if on_lists is True else on_lists or None, own)
+        charts = Report(f"Backtest of {used}", used, scoreboard.timeline.quality(), model_versions(models))
+    for name in (name for name, lists in own.items() if not lists.matched):
+        raise UserError(f"No list of {name} is for a pageview that is tested: check their ids, times and time zone")
+    lists, version = pa.Table.from_batches(batches, _LISTS), learner.recommender.switch.version
+    return BacktestResult(lists, scoreboard.report(), log.counts, version, charts)
+
+
+def _source(given: object) -> list[str] | pa.Table:
+    paths: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
+    return (
+        [os.fspath(path) for path in paths] if all(isinstance(p, str | os.PathLike) for p in paths) else _table(given)
+    )
+
+
+def _file_or_table(given: object) -> Path | pa.Table:
+    return Path(given).expanduser() if isinstance(given, str | os.PathLike) else _table(given)
+
+
+def _table(given: object) -> pa.Table:
+    try:
+        return pa.table(given)
+    except (TypeError, ValueError, pa.ArrowException) as error:
+        raise UserError(f"Give paths, or a table that Arrow can read. This {type(given).__name__}: {error}") from error

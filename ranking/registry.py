@@ -1,0 +1,22 @@
+"""The candidate sources and the groups of features, in the order in which they run. Snapshots hold their keys."""
+
+from ranking.features import freshness, popularity, skips, taste
+from ranking.features.declaration import FeatureGroup, Features
+from ranking.sources import links, neighbours, newest, other_categories, popular, promoted
+from ranking.sources.protocol import Source
+
+SOURCES: dict[str, type[Source]] = {
+    "popular": popular.Popular,
+    "newest": newest.Newest,
+    "promoted": promoted.Promoted,
+    "other_categories": other_categories.OtherCategories,
+    "neighbours": neighbours.TextNeighbours,
+    "links": links.Links,  # last, as it takes the room that is left and describes every candidate
+}
+FEATURE_GROUPS: dict[str, type[FeatureGroup]] = {
+    "popularity": popularity.Popularity,
+    "freshness": freshness.Freshness,
+    "skips": skips.Skips,
+    "taste": taste.Taste,
+}
+BUILT_IN = Features.joined(*(kind.features for kinds in (SOURCES, FEATURE_GROUPS) for kind in kinds.values()))

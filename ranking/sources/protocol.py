@@ -1,0 +1,47 @@
+"""What every candidate source is given, and what it does."""
+
+from typing import NamedTuple, Protocol
+
+from ranking.arrays import Floats
+from ranking.features.declaration import Features
+from ranking.requests import Requests, Views
+from ranking.rules.rulebook import Rulebook
+from ranking.state.catalogue import Catalogue
+from ranking.state.neighbours import Neighbours, ScopedArticle
+
+LIST_LENGTH = 10
+
+
+class Quotas(NamedTuple):
+    """How many candidates each source may add. Links take the room that is left."""
+
+    width: int = 80
+    popular_now: int = 26
+    popular_lately: int = 10
+    newest: int = 8
+    neighbours: int = 4
+    follow: int = 16
+    promoted: int = 12  # pins, and as many boosts
+    category_cap: int = 0
+    at_least: int = 2 * LIST_LENGTH  # candidates, even if that takes a search of the archive
+    distinct_stories: bool = True
+
+
+class SourceInputs(NamedTuple):
+    views: Views
+    requests: Requests
+    places: list[ScopedArticle]  # where each request's reader is
+    quotas: Quotas
+    catalogue: Catalogue
+    rulebook: Rulebook
+    neighbours: Neighbours
+
+
+class Source(Protocol):
+    features: Features  # what it knows of its candidates anyway; often none
+
+    def offer(self, inputs: SourceInputs, out: Floats) -> None:
+        """Takes in the pageviews, and adds to each request's candidates with `ranking.requests.offer`.
+
+        `out` is as for a group of features.
+        """

@@ -1,0 +1,85 @@
+"""State that is saved and restored goes on as if nothing had happened, also in other code."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from messages.events import Forget, Rule, Withdrawal
+from messages.experiments import ExperimentSettings
+from ranking.engine import Engine
+from ranking.state.histories import RecentReaders
+from ranking.stored import Stored, to_arrays
+from replay.newsroom import generate
+from serving import snapshots
+from serving.snapshots import Snapshot
+from streams.monitor.evaluation import OnlineEvaluation
+from streams.monitor.state import MonitorState
+from streams.worker.signals import SavedSignals
+from tests.timeline import Timeline, restored, stored_bytes
+from training.learner import LearnerState
+from training.settings import TrainingSettings
+
+NEWSROOM = generate(days=2, readers=400)
+
+
+def test_an_engine_from_its_snapshot_gives_the_same_candidates_and_features(tmp_path):
+    events, [first, second, *_] = NEWSROOM.events(), NEWSROOM.articles
+    edits = [Rule("r", "block", first.article_id), Withdrawal(second.article_id), Forget(events[-1].user_id)]
+    half, running, resumed = len(events) // 2, Timeline(), Timeline()
+    running.lists([*events[:half], *edits])
+    Snapshot(tmp_path / "signals.npz").save(SavedSignals(running.engine))
+    resumed.engine = Snapshot(tmp_path / "signals.npz").load(SavedSignals(Engine())).engine
+    resumed.readers = restored(running.readers, RecentReaders())
+    for expected, step in zip(running.steps(events[half:]), resumed.steps(events[half:]), strict=True):
+        np.testing.assert_array_equal(step.articles, expected.articles)
+        np.testing.assert_array_equal(step.features, expected.features)
+    assert stored_bytes(resumed.engine) == stored_bytes(running.engine)
+
+
+def test_the_stored_names_and_shapes_are_those_of_the_format():
+    """Add a line for a new value. A line that changes or goes needs a new format, and a migration."""
+    states = {
+        "worker": SavedSignals(Engine()),
+        "trainer": LearnerState(TrainingSettings(), "fused"),
+        "monitor": MonitorState(OnlineEvaluation("fused", ExperimentSettings())),
+    }
+    lines = [
+        f"{role}/{path} {','.join(array.dtype.names or [array.dtype.name])} {list(array.shape[1:])}"
+        for role, state in states.items()
+        for path, array in to_arrays(state).items()
+        if not path.startswith("engine/past/") and (role, path[:7]) != ("trainer", "engine/")
+    ]
+    assert lines == Path(__file__).with_name(f"snapshot_format_{snapshots.FORMAT_VERSION}.txt").read_text().splitlines()
+
+
+@dataclass
+class Before:
+    kept: Stored[dict[str, int]] = field(default_factory=dict)
+    dropped: Stored[int] = 0
+    records: Stored[np.ndarray] = field(default_factory=lambda: np.array([(1, 2)], [("a", "i4"), ("b", "i4")]))
+
+
+@dataclass
+class After:
+    added: Stored[int] = 7
+    kept: Stored[dict[str, int]] = field(default_factory=dict)
+    records: Stored[np.ndarray] = field(default_factory=lambda: np.zeros(0, [("b", "i8"), ("c", "f4")]))
+
+
+def test_values_and_fields_may_be_added_and_removed(tmp_path):
+    (snapshot := Snapshot(tmp_path / "state.npz")).save(Before({"x": 1}, 5))
+    after = snapshot.load(After())
+    assert (after.added, after.kept, after.records.tolist()) == (7, {"x": 1}, [(2, 0.0)])
+
+
+@pytest.mark.parametrize("harm", ["emptied", "cut", "flipped", "newer", "other settings"])
+def test_an_unusable_snapshot_is_no_snapshot(tmp_path, monkeypatch, harm):
+    Snapshot(path := tmp_path / "state.npz").save(Before({"marker": 1}))
+    saved = path.read_bytes()
+    path.write_bytes(
+        {"emptied": b"", "cut": saved[:500], "flipped": saved.replace(b"marker", b"market")}.get(harm, saved)
+    )
+    monkeypatch.setattr(snapshots, "FORMAT_VERSION", snapshots.FORMAT_VERSION - (harm == "newer"))
+    assert Snapshot(path, "other" * (harm == "other settings")).load(Before()) is None
