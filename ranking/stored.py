@@ -44,7 +44,7 @@ def to_arrays(owner: object) -> dict[str, np.ndarray]:
             inner = value.to_arrays() if isinstance(value, StoresItself) else to_arrays(value)
             arrays |= {f"{key}/{path}": array for path, array in inner.items()}
         else:
-            arrays[key] = value if isinstance(value, np.ndarray) else packed(value)
+            arrays[key] = value if isinstance(value, np.ndarray) and not value.dtype.hasobject else packed(value)
     return arrays
 
 

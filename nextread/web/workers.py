@@ -1,6 +1,7 @@
 """Which worker keeps which readers, as the status topic tells it, and the way to each."""
 
 import asyncio
+import math
 import random
 import time
 from contextlib import suppress
@@ -12,11 +13,13 @@ from nextread.web.replies import unavailable
 from streams.kafka.admin import shard_count
 from streams.kafka.clients import KafkaSettings, KafkaUnavailable
 from streams.status.board import StatusBoard
+from streams.status.roles import WebStatus
 from streams.worker.queries import WorkerLine
 
 _LOOK_EVERY_S = 0.2
 _ANSWERED_WITHIN_S = 5.0
 _ASK_AGAIN_AFTER_S = 0.02
+_OWN_REPORT_WITHIN_MS = 2500
 _FAILOVER_S = 30.0  # how long Kafka may take to replace a broker, and the roles to be heard again
 
 
@@ -31,7 +34,7 @@ class Workers:
         # A shard keeps its last worker until another claims it, since a silence may be Kafka's and not the worker's.
         self._owners: dict[int, Endpoint] = {}
         self._heard: dict[int, Endpoint] = {}
-        self._well_s = self._kafka_failed_s = float("-inf")
+        self._well_s = self._kafka_failed_s = -math.inf
 
     def has_owner(self, user_id: str) -> bool:
         return shard_of(user_id, self._shard_count) in self._heard
@@ -51,6 +54,9 @@ class Workers:
                 await asyncio.to_thread(self._board.refresh)
                 self._note_workers()
                 outage, self.problems = self._board.outage(), self._board.problems()
+                # While Kafka waits for a dead replica it holds up every report, this role's too, and gives no error.
+                if self._well_s > -math.inf and not self._board.all(WebStatus, _OWN_REPORT_WITHIN_MS):
+                    self._kafka_failed_s = time.monotonic()
             except KafkaUnavailable as error:
                 outage, self._kafka_failed_s = Problem("kafka_unavailable", str(error)), time.monotonic()
                 self.problems = [outage]

@@ -94,7 +94,11 @@ class CustomFeature:
             out[:], self.problem = 0, problem
 
     def to_arrays(self) -> Arrays:
-        return to_arrays(self._feature)
+        try:
+            return to_arrays(self._feature)
+        except (TypeError, ValueError) as error:
+            log.warning("The state of the feature %s is not saved: %s", self._kind.name, error)
+            return {}
 
     def from_arrays(self, arrays: Arrays) -> None:
         try:

@@ -77,9 +77,9 @@ class StatusBoard:
                     self._latest[name] = message.timestamp()[1], _decode(value)
         self._refreshed_ms = now_ms
 
-    def all(self, kind: type[_Kind]) -> list[_Kind]:
+    def all(self, kind: type[_Kind], within_ms: int = FRESH_MS) -> list[_Kind]:
         """Those that were live at the last refresh, most recently heard last."""
-        stale_ms = self._refreshed_ms - FRESH_MS
+        stale_ms = self._refreshed_ms - within_ms
         return [status for sent_ms, status in self._latest.values() if sent_ms > stale_ms and isinstance(status, kind)]
 
     def one(self, kind: type[_Kind]) -> _Kind | None:

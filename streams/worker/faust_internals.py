@@ -64,6 +64,13 @@ def hurry_heartbeats() -> None:
     AIOKafkaClient.send = send
 
 
+def assign_only(app: faust.App, partitions: int) -> None:
+    """Partitions that were added later hold no shard. If they counted, one worker could get them all and be idle."""
+    assignor = cast(Any, app.assignor)
+    groups_of = assignor._get_copartitioned_groups
+    assignor._get_copartitioned_groups = lambda *known: {min(n, partitions): g for n, g in groups_of(*known).items()}
+
+
 def active_partitions(app: faust.App, topic: str) -> list[int]:
     return sorted(at.partition for at in app.assignor.assigned_actives() if at.topic == topic)
 

@@ -19,7 +19,7 @@ from streams.kafka.admin import shard_count
 from streams.kafka.clients import KafkaSettings, Producer
 from streams.kafka.journal import JournalReader
 from streams.kafka.offsets import Offsets
-from streams.worker.faust_internals import TablePartition
+from streams.worker.faust_internals import TablePartition, assign_only
 from streams.worker.progress import PROGRESS_KEY, Progress, progress_between
 
 _READER_PREFIX = b"1:"  # the format's version; it also keeps every id apart from the other keys
@@ -71,6 +71,7 @@ class HistoryTable:
         self._table = app.Table(
             "histories", changelog_topic=changelog, key_type=bytes, value_type=bytes, options=dict(_ROCKSDB)
         )
+        assign_only(app, self.shard_count)
         self._producer = Producer(kafka)
         self._catalogue = catalogue
         self._partitions: dict[int, TablePartition] = {}
@@ -90,7 +91,7 @@ class HistoryTable:
         A copy that has been away may have missed tombstones, which Kafka drops after a day, and a shard may have missed
         deletions in the journal. So those are held against the list of all deletions.
         """
-        shards = {shard: TablePartition(self._table, shard) for shard in partitions if shard < self.shard_count}
+        shards = {shard: TablePartition(self._table, shard) for shard in partitions}
         ends, start, end = self._ends(), journal.start(), journal.end()
         survey = Survey(shards, {}, ends, set(), {})
         for shard, partition in shards.items():

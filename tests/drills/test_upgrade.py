@@ -6,21 +6,46 @@ from pathlib import Path
 
 from confluent_kafka import OFFSET_END, TopicPartition
 
+from replay.newsroom import generate
+from replay.publisher import Publisher
 from tests.drills.cluster import administer
-from tests.drills.test_one_machine import QUICK_TRAINING, replay_a_day
 from tests.running import Running, eventually, nextread
-from tests.site import Site
+from tests.site import HOUR, Site, now_ms
 
 FIRST_RELEASE = "62034d9"
+SETTINGS = {
+    "NEXTREAD_TRAINING__EFFORT": "0.2",
+    "NEXTREAD_EXPERIMENT__NAME": "spring",
+    "NEXTREAD_EXPERIMENT__GROUPS": '[{name = "a", strategy = "fused"}, {name = "b", strategy = "fused"}]',
+}
+
+
+def first_release_in(folder):
+    folder.mkdir()
+    project = Path(__file__).parents[2]
+    archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=project, capture_output=True, check=True)
+    subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
+    return {"PYTHONPATH": str(folder)} | SETTINGS
+
+
+def expire(service, *topics):
+    partitions = [
+        TopicPartition(topic, n, OFFSET_END) for topic in topics for n in range(1 if "journal" in topic else 8)
+    ]
+    administer(service.kafka.servers, lambda admin: admin.delete_records(partitions))
+
+
+def figures(site):
+    """The experiment's impressions, clicks and timed clicks, and how many questions the monitor has scored."""
+    found = site.call("GET", "/v1/stats")[1].get("figures")
+    groups = found["experiment"]["overall"]["groups"] if found else []
+    counts = [sum(group[name] for group in groups) for name in ("impressions", "clicks")]
+    timed = any(group["measures"]["bounce_rate"]["value"] is not None for group in groups)
+    return [*counts, timed, found and found["quality"]["overall"]["questions"]]
 
 
 def test_the_first_releases_data_folder_opens_whole(tmp_path):
-    (code := tmp_path / "release").mkdir()
-    archive = subprocess.run(
-        ["git", "archive", FIRST_RELEASE], cwd=Path(__file__).parents[2], capture_output=True, check=True
-    )
-    subprocess.run(["tar", "-x"], cwd=code, input=archive.stdout, check=True)
-    released = {"PYTHONPATH": str(code)} | QUICK_TRAINING
+    released = first_release_in(tmp_path / "release")
 
     def wait_for(condition):
         def status():
@@ -29,28 +54,40 @@ def test_the_first_releases_data_folder_opens_whole(tmp_path):
         eventually(lambda: (now := status())["ready"] and now["lag"] == 0 and condition(now), "the first release")
 
     with Running(tmp_path / "data", env=released) as old:
-        site = Site(old)
+        site, publisher = Site(old), Publisher(old.kafka)
         site.send("articles", site.article("keyed"), "row 17")
         site.call("POST", "/v1/articles", [site.article(name, title=name) for name in ("blocked", "pulled", "kept")])
         site.call("PUT", "/v1/rules/legal", {"action": "block", "article_id": site.id("blocked")})
         site.call("DELETE", f"/v1/articles/{site.id('pulled')}")
-        wait_for(lambda _: site.call("GET", "/v1/rules")[1]["rules"])
-        journal = [TopicPartition(site.topics.journal, 0, OFFSET_END)]
-        administer(old.kafka.servers, lambda admin: admin.delete_records(journal))
-        replay_a_day(old)
-        site.call("POST", "/v1/pageviews", [left := site.view("leaver", "kept"), site.view("stayer", "kept")])
+        shown = [{"recommendation_id": "list", "user_id": site.id(n), "timestamp_ms": now_ms()} for n in range(7)]
+        site.call("POST", "/v1/impressions", shown)
+        wait_for(lambda _: site.call("GET", "/v1/rules")[1]["rules"] and figures(site)[0] == 7)
+        expire(old, site.topics.journal, site.topics.impressions)  # so that only the monitor's state has them
+        publisher.send(generate(3, days=1, readers=900).events()[:4400])
+        publisher.flush()
+        wait_for(lambda status: status["model_version"] == 2)
+        nextread("models", "--data-dir", old.folder, "--pin", 1, env=released, check=True)
+        earlier_ms = now_ms() - HOUR
+        site.call("POST", "/v1/pageviews", [site.view(f"early {n}", "x", timestamp_ms=earlier_ms) for n in range(4)])
+        wait_for(lambda _: True)  # the clock has left the replay
+        clicks = [site.view(n, "kept", recommendation_id="list", timestamp_ms=earlier_ms) for n in range(3)]
+        site.call("POST", "/v1/pageviews", [*clicks, left := site.view("leaver", "kept", timestamp_ms=earlier_ms)])
         site.delete("leaver")
-        wait_for(lambda status: status["model_version"] == 1)
-        lists = len(old.lists())
+        wait_for(lambda status: status["model_version"] == 1 and figures(site)[1] == 3)
+        lists, [*_, questions] = len(old.lists()), figures(site)
 
-    with Running(old.folder, env=QUICK_TRAINING) as new:
+    with Running(old.folder, env=SETTINGS) as new:
         upgraded = Site(new)
         upgraded.portal = site.portal
         status = upgraded.status("--wait")
-        assert (status["lag"], status["problems"], len(new.lists())) == (0, [], lists)
-        assert status["model_version"] >= 1 and (new.folder / "models/1").exists()
+        assert (status["lag"], status["problems"], status["model_version"], len(new.lists())) == (0, [], 1, lists)
+        eventually(lambda: figures(upgraded)[3], "the monitor")
+        assert figures(upgraded) == [7, 3, False, questions]
         upgraded.send("articles", None, "row 17")
         upgraded.post("pageviews", [left, site.view("later", "x")])
-        assert (upgraded.history("stayer"), upgraded.history("leaver")) == (["kept"], [])
-        assert {"kept", "keyed", "blocked", "pulled"}.intersection(upgraded.offered(parameters="limit=100")) == {"kept"}
+        eventually(lambda: figures(upgraded)[:3] == [7, 3, True], "the end of the visits that the clicks began", 30)
+        assert (upgraded.history(0), upgraded.history("leaver")) == (["kept"], [])
+        offered = upgraded.get("/v1/recommendations", "limit=100")
+        assert (offered["strategy"], offered["model_version"]) == ("fused", 1)
+        assert {"kept", "keyed", "blocked", "pulled"}.intersection(upgraded.names(offered)) == {"kept"}
         assert upgraded.call("GET", f"/v1/articles/{site.id('kept')}")[1]["title"] == "kept"
