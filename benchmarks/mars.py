@@ -62,7 +62,7 @@ def _scoring(bench: Bench, name: str, settings: TrainingSettings) -> Iterator[Ro
 
 def _training(bench: Bench, name: str, settings: TrainingSettings) -> Iterator[Row]:
     from benchmarks.published_mars import with_every_text
-    from training.data.reads import READ, Reads, with_distinct_texts
+    from training.data.reads import TRAINING_READ, Reads, with_distinct_texts
     from training.networks.fitting import Fitter, optimiser
     from training.networks.mars import Mars
 
@@ -74,7 +74,7 @@ def _training(bench: Bench, name: str, settings: TrainingSettings) -> Iterator[R
     numbers = {article_id: number for number, article_id in enumerate(texts, 1)}
     pairs = dict.fromkeys((v.user_id, v.article_id) for v in pageviews_in(bench.workload.events))
     records = [(stable_key(user), i, numbers[read], 0, 1) for i, (user, read) in enumerate(pairs) if read in numbers]
-    reads = Reads(np.array(records, READ), len(texts), settings.history, settings.min_pageviews)
+    reads = Reads(np.array(records, TRAINING_READ), len(texts), settings.history, settings.min_pageviews)
     mars, batch = Mars(settings.mars), min(settings.mars.batch, bench.sizes.most_batch)
     words = np.pad(word_matrix(list(texts.values()), settings.text.tokens), ((1, 0), (0, 0)))
     rows = mars.learn_words(words, np.random.default_rng(0))

@@ -97,8 +97,9 @@ class ModelSwitch:
         manifest, scorer = self._services.models.manifest(version), self._services.scorer
         scorer.load(version)
         scorer.call(version, "score", blank_request(manifest))
+        index, pause_s = self._services.index, self._services.waiting.pause_s(_PAUSE_S)
         try:
-            return manifest, _fetch_gently(self._services, version, keys) if manifest.dimensions and len(keys) else None
+            return manifest, _fetch_gently(index, version, keys, pause_s) if manifest.dimensions and len(keys) else None
         except IndexUnavailable:
             if self.model:
                 raise
@@ -116,11 +117,11 @@ class ModelSwitch:
             self._services.scorer.unload(previous)
 
 
-def _fetch_gently(services: Services, version: int, keys: Longs) -> ArticleVectors:
+def _fetch_gently(index: VectorIndex, version: int, keys: Longs, pause_s: float) -> ArticleVectors:
     """Decoding one large answer would keep the interpreter from the thread that makes the lists."""
-    services.index.wait_for_writes(version)  # the version was announced as soon as its last vectors were sent
+    index.wait_for_writes(version)  # the version was announced as soon as its last vectors were sent
     parts = []
     for start in range(0, len(keys), _KEYS_PER_FETCH):
-        parts.append(services.index.fetch(version, keys[start : start + _KEYS_PER_FETCH]))
-        time.sleep(services.waiting.pause_s(_PAUSE_S))
+        parts.append(index.fetch(version, keys[start : start + _KEYS_PER_FETCH]))
+        time.sleep(pause_s)
     return ArticleVectors._make(np.concatenate(column) for column in zip(*parts, strict=True))

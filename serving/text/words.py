@@ -11,7 +11,7 @@ _RAW_CHARS_PER_CHAR = 10
 _LEADING_MARKUP_CHARS = 4000
 
 _INVISIBLE_TAGS = ["script", "style"]
-_INLINE_TAGS = ["b", "i", "u", "em", "strong", "span", "sub", "sup", "wbr", "mark"]  # these part no words
+_PARTS_WORDS = ":not(html, b, i, u, em, strong, span, sub, sup, wbr, mark)"
 _UNSEEN = regex.compile(r"[\u00ad\u200b\u2060\ufeff]")
 
 _SPACELESS = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -51,7 +51,8 @@ def _visible(text: str, raw_chars: int) -> str:
     if "<" in start or "&" in start:
         page = LexborHTMLParser(start)
         page.strip_tags(_INVISIBLE_TAGS)
-        page.unwrap_tags(_INLINE_TAGS, delete_empty=True)
-        page.merge_text_nodes()
-        start = page.root.text(separator=" ") if page.root else ""
+        for element in page.css(_PARTS_WORDS):
+            element.insert_before(" ")
+            element.insert_after(" ")
+        start = page.root.text() if page.root else ""
     return str(_UNSEEN.sub("", start))

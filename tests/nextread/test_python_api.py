@@ -1,9 +1,8 @@
 import json
+import pickle
 import subprocess
 import sys
 
-import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -51,20 +50,22 @@ def command(folder):
 
 @pytest.fixture(scope="module")
 def result(folder, command):
-    own = {}
-    exec((folder / "my_features.py").read_text(), own)
-    return nextread.backtest(
-        pd.read_parquet(folder / "pageviews.parquet"),
-        pl.read_parquet(folder / "articles.parquet"),
-        start=START,
-        compare={
-            "oracle": pd.DataFrame(oracle()),
-            "again": folder / "lists.jsonl",
-            "half": pl.DataFrame(oracle()[:400]),
-        },
-        features=[own["Entries"]],
-        settings={"training": {"effort": EFFORT}},
-    )
+    """In a fresh process, as other tests have started TensorFlow with other threads, which round differently."""
+    script = f"""
+import pickle, pandas as pd, polars as pl, nextread, my_features
+rows = pd.read_json("oracle.jsonl", lines=True, encoding="utf-8-sig", convert_dates=False)
+result = nextread.backtest(
+    pd.read_parquet("pageviews.parquet"),
+    pl.read_parquet("articles.parquet"),
+    start="{START}",
+    compare=dict(oracle=rows, again="lists.jsonl", half=pl.from_pandas(rows[:400])),
+    features=[my_features.Entries],
+    settings=dict(training=dict(effort={EFFORT}, features=[])),
+)
+pickle.dump(result, open("result.pickle", "wb"))
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=folder, check=True)
+    return pickle.loads((folder / "result.pickle").read_bytes())
 
 
 def without_nulls(value):

@@ -158,6 +158,7 @@ def test_a_hanging_server_runs_into_the_deadline():
 
 
 def test_importing_serving_imports_no_heavy_library():
-    modules = "serving.grpc_scorer, serving.local_scorer, serving.milvus_index, serving.sentences"
+    modules = "serving.models.grpc_scorer, serving.models.local_scorer, "
+    modules += "serving.vectors.milvus_index, serving.text.sentences"
     code = f"import sys, {modules}; print(*{{'tensorflow', 'pymilvus'}} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []

@@ -8,11 +8,11 @@ import msgspec
 import numpy as np
 import orjson
 import pytest
-import serving.texts
 from safetensors.numpy import load_file, save_file
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
 from messages.errors import UserError
+from serving.text import texts as texts_module
 from serving.text.sentence_cache import SentenceCache
 from serving.text.sentences import SentenceEncoder, download
 from serving.text.settings import DEFAULT_ENCODER, TextSettings
@@ -248,10 +248,10 @@ def test_a_module_of_another_package_is_refused(tiny):
 
 def test_e5_with_its_prefix_agrees_with_sentence_transformers_and_then_needs_no_network(tmp_path, monkeypatch):
     settings = TextSettings(encoder="intfloat/e5-small-v2", prefix="query: ")
-    monkeypatch.setattr(serving.texts, "user_cache_path", lambda _: tmp_path)
+    monkeypatch.setattr(texts_module, "user_cache_path", lambda _: tmp_path)
     download(settings.encoder)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
-    (vector,) = serving.texts.sentence_encoder(settings).encode(["up"])
+    (vector,) = texts_module.sentence_encoder(settings).encode(["up"])
     np.testing.assert_allclose(vector[:3], [-0.089984, 0.056478, 0.039455], atol=1e-5)  # from sentence-transformers 6.3
 
 

@@ -167,17 +167,18 @@ def remote(relay, prefix):
 def test_a_swap_gets_every_vector_in_small_pieces_with_one_strong_read(relay, remote):
     rows = articles(range(1, 201))
     remote.upsert(1, rows)
-    assert by_key(_fetch_gently(remote, 1, rows.keys)) == by_key(rows)
+    assert by_key(_fetch_gently(remote, 1, rows.keys, 0)) == by_key(rows)
     assert relay.reads == ["Strong", "Bounded", "Bounded", "Bounded", "Bounded"]
 
 
-def test_a_replay_waits_for_its_vectors_without_a_strong_read(relay, remote):
+def test_a_replay_makes_no_strong_read_after_that_of_the_swap(relay, remote):
     timeline = Timeline()
     timeline.lists([article("a", title="Rain"), article("b", title="Sun"), view("reader", "a")])
     catalogue = timeline.engine.catalogue
     rows = np.array([catalogue.rows["a"], catalogue.rows["b"]], np.int32)
     written = articles(catalogue.facts["key"][rows])._replace(text_keys=catalogue.facts["text_key"][rows])
     remote.upsert(1, written)
+    remote.wait_for_writes(1)
     cache = VectorCache(catalogue, DIMENSIONS)
     lookups = Lookups(timeline.engine, remote, 1, cache, Lockstep())
     lookups.need_vectors(rows[:1])
@@ -185,7 +186,7 @@ def test_a_replay_waits_for_its_vectors_without_a_strong_read(relay, remote):
     lookups.need_neighbours([(int(rows[0]), 0)] * 1024, np.ones((1024, DIMENSIONS), np.float32))
     lookups.poll()
     assert cache.get(rows).tolist() == written.vectors.tolist()
-    assert relay.reads == ["Bounded", "Bounded", "Bounded", "Bounded"]  # two fetches and two searches
+    assert relay.reads == ["Strong", "Bounded", "Bounded", "Bounded", "Bounded"]  # two fetches and two searches
 
 
 @pytest.mark.parametrize(("is_lite", "sizes"), [(False, [10, 10, 4]), (True, [24])])

@@ -27,9 +27,7 @@ asyncio.run(run(msgspec.json.decode(sys.argv[1], type=KafkaSettings)))
 """
 
 
-def test_a_topic_that_the_broker_did_not_name_at_first_is_shared_out_later_up_to_its_shards(
-    kafka, tmp_path
-):
+def test_a_topic_that_the_broker_did_not_name_at_first_is_shared_out_later_up_to_its_shards(kafka, tmp_path):
     command = [sys.executable, "-c", _SHARING_OUT, msgspec.json.encode(kafka), tmp_path]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as worker:
         try:

@@ -12,7 +12,7 @@ from ranking.features.declaration import DRIVERS
 from ranking.features.text import TEXT_FEATURES
 from ranking.registry import BUILT_IN
 from serving.models.versions import ModelInputs
-from training.data.reads import READ, Reads
+from training.data.reads import TRAINING_READ, Reads
 from training.networks.mars import LONGEST_VECTOR, Mars, attend
 from training.networks.ranker import Ranker
 from training.networks.sequence import Block, SequenceModel
@@ -106,7 +106,7 @@ def test_a_driver_is_the_slope_of_the_score_times_the_distance_from_the_mean():
 
 
 def reads_of(pairs):
-    return Reads(np.array([(reader, 0, article, 0, -1) for reader, article in pairs], READ), 9, 3, 2)
+    return Reads(np.array([(reader, 0, article, 0, -1) for reader, article in pairs], TRAINING_READ), 9, 3, 2)
 
 
 def test_a_next_read_has_only_earlier_reads_as_its_history():
@@ -136,8 +136,8 @@ from pathlib import Path
 import tensorflow as tf
 cpu = tf.config.list_physical_devices("CPU")[0]
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-import training.fitting
-training.fitting.DEVICE_TYPE = "CPU"
+import training.networks.fitting
+training.networks.fitting.DEVICE_TYPE = "CPU"
 from replay.newsroom import generate
 from serving.models.versions import ModelFolder
 from training.learner import Learner
@@ -148,7 +148,7 @@ with tempfile.TemporaryDirectory() as folder:
     learner = Learner(TrainingSettings(effort=2), "fused", ModelFolder(Path(folder)), on_step)
     learner.take_in(generate().events()[:2600])
     assert learner.recommender.switch.version == 1
-assert training.fitting.distribution().num_replicas_in_sync == 2
+assert training.networks.fitting.distribution().num_replicas_in_sync == 2
 assert {name: len(steps) for name, steps in losses.items()} == {"mars": 20, "sequence": 20, "ranker": 60}, "half each"
 assert all(sum(steps[-5:]) < sum(steps[:5]) for steps in losses.values())
 """

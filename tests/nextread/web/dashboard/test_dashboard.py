@@ -181,7 +181,7 @@ def test_the_command_and_the_api_give_the_same_report(page, service, busy):
 
 def test_a_saved_report_draws_from_its_one_file(page, service, busy, tmp_path):
     figures = latest_figures(service.board)
-    models = [ModelVersion(3, now_ms(), 0.4, None, ranks=False, pinned=False)]
+    models = [ModelVersion(3, 1_700_000_000_000, 0.4, None, ranks=False, pinned=False)]
     path = tmp_path / "report.html"
     path.write_bytes(report_page(Report(MARKUP, "served", figures.quality, models, figures.traffic)))
     page.goto(path.as_uri())
