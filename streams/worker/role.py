@@ -79,7 +79,7 @@ class Worker:
         self._host.app.on_partitions_revoked.connect(self._hand_over)
         server, self._status.endpoint = await serve_queries(self._options.query_host, self._answer_queries)
         with closing(server), Heartbeat(self._kafka, name, lambda: self._status) as heartbeat:
-            self._signals.catch_up(self._recommender, stop, heartbeat.note_progress)
+            self._signals.catch_up(self._recommender, stop, self._answers.note_deletions)
             reporting = asyncio.create_task(self._report(heartbeat))
             await self._host.run(stop, self._keep_house, self._stop)
             reporting.cancel()

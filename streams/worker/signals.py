@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from threading import Event as Flag
 
+from messages.events import Event
 from ranking.engine import Engine
 from ranking.features.custom import CustomKind
 from ranking.stored import Stored
@@ -43,25 +44,23 @@ class Signals:
         self.engine = saved.engine if saved else Engine(custom)
         self.offsets = WorkerOffsets(self.journal.offset, saved.offset if saved else None)
 
-    def catch_up(self, recommender: Recommender, stop: Flag, on_progress: Callable[[], None]) -> None:
+    def catch_up(self, recommender: Recommender, stop: Flag, on_folded: Callable[[Sequence[Event]], None]) -> None:
         """Only as far as every shard has come: later pageviews need lists from the signals of their own time."""
         log.info("Starting from the signals at journal offset %d", self.offsets.folded)
         for edits in self.journal.expired_edits() if self._starts_over else ():
             recommender.fold(edits)
-            on_progress()
+            on_folded(edits)
         histories, began_s = Offsets(self._kafka, self._kafka.topics.histories), float("-inf")
         while time.monotonic() - began_s > _CAUGHT_UP_WITHIN_S:  # the other workers go on meanwhile
             shard = slowest_shard(self._kafka, histories.ends())
             end = min(shard.offset, self.journal.end()) if shard.journal in ("", self.journal.identity) else 0
             began_s = time.monotonic()
             while self.offsets.folded < end and not stop.is_set():
-                self._fold_before(end, recommender)
-                on_progress()
+                on_folded(self._fold_before(end, recommender))
             self.journal.seek(self.offsets.folded)
         switch, deadline_s = recommender.switch, time.monotonic() + _MODEL_AWAITED_S
         while switch.version != self.engine.model_version and not switch.problem and time.monotonic() < deadline_s:
             switch.poll()
-            on_progress()
             if stop.wait(0.02):
                 break
 
@@ -70,7 +69,8 @@ class Signals:
             self.snapshot.save(SavedSignals(self.engine, self.offsets.folded))
             self.offsets.note_snapshot()
 
-    def _fold_before(self, end: int, recommender: Recommender) -> None:
+    def _fold_before(self, end: int, recommender: Recommender) -> list[Event]:
         entries = self.journal.read(0.1)
-        recommender.fold([event for entry in entries if entry.offset < end for event in entry.events])
+        recommender.fold(events := [event for entry in entries if entry.offset < end for event in entry.events])
         self.offsets.note_folded(min(self.journal.offset, end))
+        return events
