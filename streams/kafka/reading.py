@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 from typing import Any, cast
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Message, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, KafkaError, Message, TopicPartition
 
 from messages.errors import UserError
 from streams.kafka.clients import AccessDenied, KafkaSettings, KafkaUnavailable
@@ -116,6 +116,11 @@ def read_between(
 
 def read_to_end(kafka: KafkaSettings, topic: str) -> Iterator[list[Message]]:
     return read_between(kafka, {}, Offsets(kafka, topic).ends())
+
+
+def require_readable(kafka: KafkaSettings, topic: str) -> None:
+    with closing(TopicReader(kafka, {(topic, 0): OFFSET_END})) as reader:
+        reader.read(5)  # which ends at the first answer
 
 
 def value_of(message: Message) -> bytes:

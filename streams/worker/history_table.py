@@ -19,6 +19,7 @@ from streams.kafka.admin import shard_count
 from streams.kafka.clients import KafkaSettings, Producer
 from streams.kafka.journal import JournalReader
 from streams.kafka.offsets import Offsets
+from streams.kafka.reading import require_readable
 from streams.worker.faust_internals import TablePartition, assign_only
 from streams.worker.progress import PROGRESS_KEY, Progress, progress_between
 
@@ -64,6 +65,7 @@ class HistoryTable:
         self.topic = kafka.topics.histories
         self.progress: dict[int, Progress] = {}  # of each shard that this worker has
         self.shard_count = shard_count(kafka)
+        require_readable(kafka, self.topic)  # aiokafka would only warn, for as long as the topic is empty
         self._kafka = kafka
         self._offsets = Offsets(kafka, self.topic)
         partitions = len(self._offsets.partitions)

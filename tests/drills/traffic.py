@@ -3,6 +3,7 @@
 import json
 import random
 import threading
+import time
 from collections import defaultdict
 from contextlib import contextmanager
 
@@ -57,14 +58,23 @@ class Traffic(threading.Thread):
                 ledger.update({name: now_ms() for name, since_ms in ledger.items() if since_ms is None})
 
     def _flush(self):
+        """What Kafka has refused is sent again, as a site would."""
         assert self._producer.flush(300) == 0
-        assert self._failures == []
+        if failures := self._failures:
+            print(f"The site sends {len(failures)} messages again after {failures[0].error()}", flush=True)
+            self._failures = []
+            time.sleep(1)
+            for message in failures:
+                self._produce(message.topic(), message.key(), message.value())
+            self._flush()
+
+    def _produce(self, topic, key, value):
+        self._producer.produce(topic, value, key, on_delivery=lambda error, sent: error and self._failures.append(sent))
 
     def _send(self, role, key, value):
         value = json.dumps(value) if isinstance(value, dict) else value
         self.sent.append((role, key, value))
-        topic = getattr(self._kafka.topics, role)
-        self._producer.produce(topic, value, key, on_delivery=lambda error, _: error and self._failures.append(error))
+        self._produce(getattr(self._kafka.topics, role), key, value)
 
     def _read_and_publish(self):
         wanted = len(self.pageviews) + _PAGEVIEWS_A_TICK
