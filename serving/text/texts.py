@@ -1,6 +1,7 @@
 """The part of an article that the text models read."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import msgspec
 import numpy as np
@@ -14,6 +15,7 @@ from serving.text.settings import TextSettings
 from serving.text.words import plain_text, words
 
 _SENTENCE_CHARS = 600
+_shared_encoder = lru_cache(2)(SentenceEncoder)  # or each model version would load its weights again
 
 
 class ArticleText(msgspec.Struct, frozen=True, gc=False):
@@ -46,4 +48,4 @@ def word_matrix(texts: Sequence[ArticleText], tokens: int) -> Longs:
 
 
 def sentence_encoder(settings: TextSettings) -> SentenceEncoder:
-    return SentenceEncoder(settings.encoder, user_cache_path("nextread"), settings.prefix)
+    return _shared_encoder(settings.encoder, user_cache_path("nextread"), settings.prefix)

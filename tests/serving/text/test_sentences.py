@@ -252,6 +252,7 @@ def test_e5_with_its_prefix_agrees_with_sentence_transformers_and_then_needs_no_
     download(settings.encoder)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     (vector,) = texts_module.sentence_encoder(settings).encode(["up"])
+    assert texts_module.sentence_encoder(settings) is texts_module.sentence_encoder(settings)
     np.testing.assert_allclose(vector[:3], [-0.089984, 0.056478, 0.039455], atol=1e-5)  # from sentence-transformers 6.3
 
 
