@@ -153,9 +153,9 @@ class Catalogue:
         return np.frombuffer(self._sections.get((field, value), b""), "<i4")
 
     def withdraw(self, article_id: str) -> None:
-        if article_id in self.rows:
-            self.facts["arrived"][self.rows[article_id]] = NEVER
-            self.labels.pop(article_id, None)
+        row = self.row_of_key(stable_key(article_id))
+        self.ids[row], self.facts["arrived"][row] = article_id, NEVER  # after a rebuild, histories need its id
+        self.labels.pop(article_id, None)
 
     def date_newcomers(self, first_number: int, now_ms: Longs) -> None:
         """An article without a publish time is as old as the first pageview that came after word of it."""

@@ -101,7 +101,7 @@ class Accepted:
         return TopicReader(self._kafka, {self.catalogue: offset}, uncommitted=True, seeks_often=seeks_often)
 
     def rules_and_articles(self) -> Iterator[list[Event]]:
-        """Those in force, once each. The rules come first, so that no article is ever without its block."""
+        """Once each, with the withdrawals. The rules come first, so that no article is ever without its block."""
         ends, rules, latest = self._written.ends(), {}, {}
         for message in self._read(CATALOGUE, ends):
             latest[key := _key(message)] = cast(int, message.offset())
@@ -111,8 +111,7 @@ class Accepted:
         for messages in read_between(self._kafka, {}, {self.catalogue: ends[self.catalogue]}, uncommitted=True):
             # A later value than the first pass saw may have replaced that one by compaction.
             current = [m for m in messages if cast(int, m.offset()) >= latest.get(_key(m), 0)]
-            edits = [decoded(message, Edit) for message in current if _key(message).startswith(_ARTICLE)]
-            yield [edit for edit in edits if isinstance(edit, Article)]
+            yield [decoded(message, Edit) for message in current if _key(message).startswith(_ARTICLE)]
 
     def deletions(self) -> Deletions:
         return Deletions({int.from_bytes(key): until_ms for key, until_ms in self._lookups(_DELETED, int).items()})

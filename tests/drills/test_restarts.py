@@ -78,7 +78,7 @@ def test_the_report_of_an_earlier_experiment_is_kept(kafka_without_topics, tmp_p
         groups = '[{name = "a", strategy = "popular"}, {name = "b", strategy = "follow"}]'
         settings = {"NEXTREAD_EXPERIMENT__NAME": name, "NEXTREAD_EXPERIMENT__GROUPS": groups}
         with Machine(tmp_path / name, kafka_without_topics, ["intake", "monitor"], env=settings) as service:
-            producer = Producer({"bootstrap.servers": service.kafka.servers})
+            producer = Producer({"bootstrap.servers": service.kafka.servers, "log_level": 0})
             for n in range(impressions):
                 shown = {"recommendation_id": f"{name} {n}", "user_id": f"r{n}", "timestamp_ms": now_ms(), "group": "a"}
                 producer.produce(service.kafka.topics.impressions, json.dumps(shown))

@@ -39,7 +39,7 @@ class Site:
     def __init__(self, service, tf_serving, models):
         self.service, self.tf_serving, self.models = service, tf_serving, models
         self.index = MilvusIndex(service.milvus(), service.kafka.group)
-        self._producer = Producer({"bootstrap.servers": service.kafka.servers})
+        self._producer = Producer({"bootstrap.servers": service.kafka.servers, "log_level": 0})
 
     def send(self, topic, *values, key=None):
         for value in values:
@@ -73,7 +73,7 @@ def site(tmp_path_factory):
     with subprocess.Popen([sys.executable, double, models, str(port)]) as tf_serving:
         try:
             with Running(tmp_path_factory.mktemp("service") / "data", *options, env=settings) as service:
-                service.settle()
+                eventually(lambda: service.settle().trainer_lag is not None, "the trainer to report")
                 publisher = Publisher(service.kafka)
                 publisher.send(NEWSROOM.events())
                 publisher.flush()

@@ -36,6 +36,8 @@ def test_what_was_accepted_outlasts_rejects_the_journal_and_the_local_state(kafk
         site.delete("leaver")
         site.send(site.topics.rules, {"action": "blok"}, "legal")
         site.send(site.topics.articles, b"{not json", site.id("a2"))
+        site.post("pageviews", site.view("stayer", "pulled"))
+        site.send(site.topics.articles, None, site.id("pulled"))
         eventually(lambda: service.settle().dead_letters == 2, "the rejects")
         service.kill("intake")  # before it commits
         service.stop()
@@ -48,6 +50,7 @@ def test_what_was_accepted_outlasts_rejects_the_journal_and_the_local_state(kafk
     with service:
         eventually(site.is_ready, "the restart")
         assert sorted(site.offered()) == ["a2", "keyed"]
+        assert site.history("stayer") == ["pulled"]
         site.send(site.topics.articles, None, "row 17")
         site.post("pageviews", view)
         assert (site.offered(), site.history("leaver")) == (["a2"], [])
