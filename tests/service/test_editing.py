@@ -148,7 +148,7 @@ def test_added_partitions_are_read_at_once_and_count_in_the_lag(site):
 
 def test_an_open_transaction_holds_back_only_its_own_partition(site):
     site.post("articles", [site.article(name) for name in "ab"])
-    stuck = Producer({"bootstrap.servers": site.service.kafka.servers, "transactional.id": site.portal})
+    stuck = Producer({"bootstrap.servers": site.service.kafka.servers, "transactional.id": site.portal, "log_level": 0})
     stuck.init_transactions()
     stuck.begin_transaction()
     stuck.produce(site.topics.pageviews, json.dumps(site.view("uncommitted", "a")), partition=0)

@@ -164,7 +164,7 @@ def test_an_edit_is_embedded_again_and_a_withdrawal_is_removed(site):
 
 def test_an_aborted_withdrawal_keeps_its_vectors(site):
     site.send("articles", {"article_id": "kept", "title": NEWSROOM.articles[0].title}, key="kept")
-    aborting = Producer({"bootstrap.servers": site.service.kafka.servers, "transactional.id": "desk"})
+    aborting = Producer({"bootstrap.servers": site.service.kafka.servers, "transactional.id": "desk", "log_level": 0})
     aborting.init_transactions()
     aborting.begin_transaction()
     aborting.produce("articles", None, "kept")
