@@ -8,13 +8,13 @@ import numpy as np
 from messages.events import Article, Event, Forget, ModelLive, Pageview, Rule, RuleRemoval, Withdrawal
 from messages.problems import Problem
 from ranking.arrays import Longs, Rows, grown
-from ranking.candidates import Candidates, Quotas
+from ranking.candidates import Candidates
 from ranking.features.context import describe_context
 from ranking.features.custom import CustomKind, features_with
 from ranking.live_signals import LiveSignals
 from ranking.requests import NO_REQUEST, REQUEST, Requests, Views
 from ranking.rules.rulebook import Rulebook
-from ranking.sources.protocol import SourceInputs
+from ranking.sources.protocol import Quotas, SourceInputs
 from ranking.state.catalogue import Catalogue
 from ranking.state.clock import QUIET_MS, SESSION_GAP_MS, Clock
 from ranking.state.histories import READ, FindReader, Reader
@@ -65,7 +65,7 @@ class Engine:
 
     @property
     def problems(self) -> list[Problem]:
-        return [feature.problem for feature in self.live.custom.values() if feature.problem]
+        return [problem for feature in self.live.custom.values() for problem in feature.problems.values()]
 
     def split(self, events: Sequence[Event], most: int) -> Iterator[Sequence[Event]]:
         """Batches for `step`, cut before whatever would change the past of a pageview in the same batch.

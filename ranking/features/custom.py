@@ -5,7 +5,8 @@ import logging
 import pkgutil
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -70,35 +71,30 @@ class FirstReadBatch(NamedTuple):
 
 
 class CustomFeature:
-    """A feature that fails is taken as zero, so that lists go on."""
+    """Lists go on when it fails. Values that it fails to give are zero."""
 
     def __init__(self, kind: CustomKind) -> None:
-        self.problem: Problem | None = None  # of its last batch with lists
+        self.problems: dict[str, Problem] = {}  # by what failed when it was last tried
         self._kind = kind
         self._feature = kind()
 
     def describe(self, views: Views, requests: Requests, catalogue: Catalogue, out: Floats) -> None:
         """It learns afterwards, since a batch holds pageviews that come later than some of its lists."""
         articles, first = Articles(catalogue), views.counted
-        try:
-            if len(out):
+        if len(out):
+            out[:] = 0
+            with self._trying("give values"):
                 values = np.broadcast_to(self._feature.values(FeatureBatch(requests, articles)), out.shape)
-                out[:], self.problem = np.arcsinh(_GAIN * np.nan_to_num(values.astype(float), posinf=0, neginf=0)), None
-            if first.any() and hasattr(self._feature, "learn"):
-                reads = FirstReadBatch(articles, views.article[first], views.now_ms[first], views.in_session[first])
+                out[:] = np.arcsinh(_GAIN * np.nan_to_num(values.astype(float), posinf=0, neginf=0))
+        if first.any() and hasattr(self._feature, "learn"):
+            reads = FirstReadBatch(articles, views.article[first], views.now_ms[first], views.in_session[first])
+            with self._trying("learn"):
                 self._feature.learn(reads)
-        except Exception as error:
-            problem = Problem("feature_failed", f"The feature {self._kind.name} has failed: {error!r:.300}")
-            if not self.problem:
-                log.exception("%s", problem.cause)
-            out[:], self.problem = 0, problem
 
     def to_arrays(self) -> Arrays:
-        try:
+        with self._trying("be saved"):
             return to_arrays(self._feature)
-        except (TypeError, ValueError) as error:
-            log.warning("The state of the feature %s is not saved: %s", self._kind.name, error)
-            return {}
+        return {}
 
     def from_arrays(self, arrays: Arrays) -> None:
         try:
@@ -106,6 +102,18 @@ class CustomFeature:
         except ValueError as error:
             log.warning("The feature %s starts afresh, as %s", self._kind.name, error)
             self._feature = self._kind()
+
+    @contextmanager
+    def _trying(self, task: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            cause = f"The feature {self._kind.name} has failed to {task}: {error!r:.300}"
+            if task not in self.problems:
+                log.exception("%s", cause)
+            self.problems[task] = Problem("feature_failed", cause)
+        else:
+            self.problems.pop(task, None)
 
 
 def features_with(custom: Iterable[CustomKind]) -> Features:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from messages.events import Article, ModelLive
 from ranking.engine import Engine
 from ranking.state.histories import RecentReaders
+from ranking.stored import Stored, to_arrays
 from replay.newsroom import generate
 from serving.models.local_scorer import LocalScorer
 from serving.models.switch import Services
@@ -34,6 +35,15 @@ class Odd:
 class Broken(Odd):
     def values(self, batch):
         return 1 / 0
+
+
+class Unteachable(Odd):
+    def learn(self, reads):
+        raise KeyError("lesson")
+
+
+class Unsaveable(Odd):
+    state: Stored[object] = object()
 
 
 def learner_on(models, state):
@@ -77,6 +87,16 @@ def test_a_version_from_before_a_feature_gives_the_same_lists(trained):
 )
 def test_a_version_serves_without_its_feature_and_says_so(trained, custom, problems):
     assert serve(trained[0], 2, custom)[1] == problems
+
+
+def test_a_feature_that_cannot_learn_keeps_its_values_and_is_logged_once(trained, caplog):
+    assert serve(trained[0], 2, [Unteachable]) == (serve(trained[0], 2, [Odd])[0], ["feature_failed"])
+    assert caplog.text.count("The feature odd has failed to learn") == 1
+
+
+def test_a_feature_whose_state_cannot_be_saved_says_so():
+    assert to_arrays(engine := Engine([Unsaveable])).keys() == to_arrays(Engine()).keys()
+    assert ["odd has failed to be saved" in problem.cause for problem in engine.problems] == [True]
 
 
 def test_the_examples_are_kept_by_name(trained):
