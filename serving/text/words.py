@@ -12,6 +12,8 @@ _LEADING_MARKUP_CHARS = 4000
 
 _INVISIBLE_TAGS = ["script", "style"]
 _PARTS_WORDS = ":not(html, b, i, u, em, strong, span, sub, sup, wbr, mark)"
+# As in "x<y": it is never closed, and begins no comment or attribute that the cut may have ended.
+_LESS_THAN = regex.compile(r"<(?!!--|[A-Za-z]++\s++[\w-]++=)(?=[^<>]*+(?:<|\Z))")
 _UNSEEN = regex.compile(r"[\u00ad\u200b\u2060\ufeff]")
 
 _SPACELESS = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -45,9 +47,7 @@ def words(text: str | None, limit: int) -> list[str]:
 
 
 def _visible(text: str, raw_chars: int) -> str:
-    start = text[:raw_chars]
-    if "<" in start and ">" not in text:  # no tag is ever closed, so it is a sign as in "x<y"
-        start = start.replace("<", "&lt;")
+    start = _LESS_THAN.sub("&lt;", text[:raw_chars])
     if "<" in start or "&" in start:
         page = LexborHTMLParser(start)
         page.strip_tags(_INVISIBLE_TAGS)

@@ -14,6 +14,7 @@ from serving.text.words import plain_text, words
         ("家乡成“康居”，新５Ｇ手机", "家乡 乡成 康居 新 5g 手机"),
         ("<p class='x'>K&ouml;ln</p><p><b>B</b>onn<script>var x</script><!-- note --></p>", "köln bonn"),
         ("if x<y then &aring;", "if x y then å"),
+        ("<p>if x<y then</p><p>a > b</p> or b<c too", "if x y then a b or b c too"),
         ("<a title='a > b' href=x>link</a><br>next<style>p {}</style>", "link next"),
         ("<p>start</p><img src='data:" + "A" * 20_000 + "'>", "start"),
         ("3 < 5 and 7 > 2", "3 5 and 7 2"),
@@ -22,7 +23,7 @@ from serving.text.words import plain_text, words
         ("", ""),
         (None, ""),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_words(text, expected):
     assert words(text, 50) == expected.split()
