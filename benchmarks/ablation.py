@@ -14,7 +14,6 @@ from msgspec.structs import replace
 
 from messages.events import Pageview
 from messages.parsing.columns import InputSettings
-from ranking.candidates import LIST_LENGTH
 from ranking.evaluation.questions import OpenQuestions
 from ranking.features.freshness import Freshness
 from ranking.features.popularity import Popularity
@@ -23,6 +22,7 @@ from ranking.features.taste import Taste
 from ranking.features.text import TEXT_FEATURES
 from ranking.registry import BUILT_IN
 from ranking.sources import links
+from ranking.sources.protocol import LIST_LENGTH
 from replay.backtest import evenly_chunked
 from replay.log import open_log, parse_time
 from serving.models.versions import ModelFolder

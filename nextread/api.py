@@ -80,7 +80,8 @@ def backtest(
     file. The result's `lists` stay empty if `on_lists` is False, or a function that takes each batch of them.
     """
     chosen = settings if isinstance(settings, Settings) else with_overrides(load_settings(), settings or {})
-    chosen = with_overrides(chosen, {"service": {"strategy": strategy}} if strategy else {})
+    if strategy:
+        chosen = with_overrides(chosen, {"service": {"strategy": strategy}})
     from_ms = parse_time(str(start), chosen.input.timezone) if start else 0
     batches: list[pa.RecordBatch] = []
 
@@ -93,7 +94,7 @@ def backtest(
 
         if taken := set(compare or ()) & set(STRATEGIES):
             raise UserError(f"{taken.pop()} is one of nextread's strategies: give your lists another name")
-        own = {name: OwnLists(name, _file_or_table(lists), chosen.input) for name, lists in (compare or {}).items()}
+        own = {name: OwnLists(name, _source(lists), chosen.input) for name, lists in (compare or {}).items()}
         log = stack.enter_context(read_log(_source(pageviews), _source(articles), chosen.input))
         fetch_encoder_for(log, chosen.training.text)
         import_tensorflow()
@@ -114,8 +115,8 @@ def backtest(
         chunks = counted(log.events(), bars, "Backtesting", log.pageview_count + log.article_count)
         scoreboard = run(chunks, learner, from_ms, keep if on_lists is True else on_lists or None, own)
         charts = Report(f"Backtest of {used}", used, scoreboard.timeline.quality(), model_versions(models))
-    for name in (name for name, lists in own.items() if not lists.matched):
-        raise UserError(f"No list of {name} is for a pageview that is tested: check their ids, times and time zone")
+    if unmatched := [name for name, lists in own.items() if not lists.matched]:
+        raise UserError(f"No list of {unmatched[0]} is for a tested pageview: check their ids, times and time zone")
     lists, version = pa.Table.from_batches(batches, _LISTS), learner.recommender.switch.version
     return BacktestResult(lists, scoreboard.report(), log.counts, version, charts)
 
@@ -125,10 +126,6 @@ def _source(given: object) -> list[str] | pa.Table:
     return (
         [os.fspath(path) for path in paths] if all(isinstance(p, str | os.PathLike) for p in paths) else _table(given)
     )
-
-
-def _file_or_table(given: object) -> Path | pa.Table:
-    return Path(given).expanduser() if isinstance(given, str | os.PathLike) else _table(given)
 
 
 def _table(given: object) -> pa.Table:

@@ -11,14 +11,15 @@ from messages.parsing.columns import InputSettings
 from nextread.terminal import progress_bars
 
 if TYPE_CHECKING:
-    from replay.log import Log, Source
+    from replay.log import Log
+    from replay.readers.files import FilesOrTable
     from serving.text.settings import TextSettings
     from training.networks.fitting import OnStep
 
 _Chunk = TypeVar("_Chunk", bound=Sequence[Event])
 
 
-def read_log(pageviews: "Source", articles: "Source", settings: InputSettings) -> "Log":
+def read_log(pageviews: "FilesOrTable", articles: "FilesOrTable", settings: InputSettings) -> "Log":
     """`open_log`, with a progress bar."""
     from replay.log import open_log
 

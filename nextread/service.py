@@ -23,10 +23,11 @@ from nextread.settings import Settings
 from nextread.web.keys import Keys
 from nextread.web.probe import is_ready
 from serving.disk import disk_problem
-from streams.kafka.accepted import Accepted
+from streams.kafka.accepted import AcceptedReader
 from streams.kafka.admin import ensure_topics, shard_count
 from streams.kafka.clients import KafkaUnavailable
 from streams.kafka.offsets import Offsets
+from streams.monitor.migration import move_first_release
 from streams.status.board import StatusBoard
 from streams.status.heartbeat import Heartbeat
 from streams.status.roles import NodeStatus
@@ -118,7 +119,7 @@ def _plan(folder: DataFolder, settings: Settings, launch: Launch, has_local_brok
             f"{workers} workers need as many shards, and the histories topic began with {shards} partitions"
         )
     if (lists_from_ms := launch.lists_from_ms) == "now":
-        lists_from_ms = Accepted(settings.kafka).first_value("lists from", time.time_ns() // 1_000_000)
+        lists_from_ms = AcceptedReader(settings.kafka).first_value("lists from", time.time_ns() // 1_000_000)
     return Plan(settings, str(_state_folder(folder, settings)), lists_from_ms, launch.in_lockstep, has_local_broker)
 
 
@@ -151,11 +152,7 @@ def _state_folder(folder: DataFolder, settings: Settings) -> Path:
     """Local state holds offsets of these two topics. What was kept for others is only a copy of what they hold."""
     topics = settings.kafka.topics
     state = folder.state / f"{Offsets(settings.kafka, topics.journal, topics.histories).identity}-{_STATE_LAYOUT}"
-    # The first release's folder is named for the journal alone. The monitor's counts in it are no mere copy.
-    for counts in folder.state.glob(f"{Offsets(settings.kafka, topics.journal).identity}-2/monitor"):
-        state.mkdir(exist_ok=True)
-        shutil.rmtree(state / "monitor", ignore_errors=True)
-        counts.rename(state / "monitor")
+    move_first_release(folder.state, Offsets(settings.kafka, topics.journal).identity, state)
     for other in set(folder.state.iterdir()) - {state}:
         shutil.rmtree(other, ignore_errors=True)
     return state

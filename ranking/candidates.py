@@ -6,10 +6,7 @@ from messages.events import Pageview
 from ranking.arrays import Bools, Floats, Rows
 from ranking.registry import BUILT_IN
 from ranking.requests import Requests, Views, last_reads
-from ranking.sources.protocol import LIST_LENGTH, Quotas
 from ranking.state.neighbours import ScopedArticle
-
-__all__ = ["LIST_LENGTH", "Candidates", "Quotas"]
 
 _PLANES = {name: plane for plane, name in enumerate(BUILT_IN)}
 

@@ -8,7 +8,7 @@ from ranking.arrays import Floats
 from ranking.features.custom import CustomFeature, CustomKind
 from ranking.features.declaration import FeatureGroup
 from ranking.registry import BUILT_IN, FEATURE_GROUPS, SOURCES
-from ranking.sources.protocol import Source, SourceInputs
+from ranking.sources.protocol import CandidateSource, SourceInputs
 from ranking.state.clock import Clock
 from ranking.stored import Parts, Stored
 
@@ -16,7 +16,7 @@ from ranking.stored import Parts, Stored
 class LiveSignals:
     clock: Stored[Clock]
     pageview_count: Stored[int]
-    _sources: Stored[Parts[Source]]
+    _sources: Stored[Parts[CandidateSource]]
     _groups: Stored[Parts[FeatureGroup]]
     custom: Stored[Parts[CustomFeature]]
 

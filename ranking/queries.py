@@ -7,12 +7,13 @@ import numpy as np
 from messages.events import Pageview
 from messages.queries import MAX_LIMIT, ListQuery
 from ranking.arrays import Rows
-from ranking.candidates import Candidates, Quotas
+from ranking.candidates import Candidates
 from ranking.engine import Engine
 from ranking.features.context import describe_context
 from ranking.filters import with_filters
 from ranking.requests import Requests
 from ranking.sources.named import offer_named
+from ranking.sources.protocol import Quotas
 from ranking.state.catalogue import NO_ARTICLE
 from ranking.state.histories import Reader
 from ranking.state.neighbours import ScopedArticle

@@ -3,9 +3,9 @@
 from ranking.features import freshness, popularity, skips, taste
 from ranking.features.declaration import FeatureGroup, Features
 from ranking.sources import links, neighbours, newest, other_categories, popular, promoted
-from ranking.sources.protocol import Source
+from ranking.sources.protocol import CandidateSource
 
-SOURCES: dict[str, type[Source]] = {
+SOURCES: dict[str, type[CandidateSource]] = {
     "popular": popular.Popular,
     "newest": newest.Newest,
     "promoted": promoted.Promoted,

@@ -6,8 +6,9 @@ import numpy as np
 
 from messages.recommendations import Strategy
 from ranking.arrays import Bools, Floats, Rows, kernel
-from ranking.candidates import Candidates, Quotas
+from ranking.candidates import Candidates
 from ranking.features.text import TEXT_PLANES
+from ranking.sources.protocol import Quotas
 
 STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
 

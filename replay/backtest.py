@@ -30,8 +30,8 @@ def backtest(
     scoreboard = Scoreboard(recommender.engine.catalogue, from_ms, own)
     for chunk in evenly_chunked(chunks):
         for scored in learner.follow(chunk):
-            for problem in recommender.engine.problems:
-                raise UserError(problem.cause)
+            if problems := recommender.engine.problems:
+                raise UserError(problems[0].cause)
             scoreboard.add(scored)
             if on_lists and any(view.timestamp_ms >= from_ms for view in scored.candidates.pageviews):
                 on_lists([message for message in recommender.lists(scored) if message.timestamp_ms >= from_ms])

@@ -2,11 +2,11 @@
 
 import time
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from itertools import count
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import Self
 
 import pyarrow as pa
 
@@ -17,14 +17,13 @@ from replay.counts import LogCounts
 from replay.readers import articles as article_rows
 from replay.readers import pageviews as pageview_rows
 from replay.readers.batch import Wanted
-from replay.readers.files import find_files
+from replay.readers.files import FilesOrTable, find_parts
 from replay.readers.formats import check_usable, read_files
 from replay.sorting.articles import SortedArticles
 from replay.sorting.pageviews import SortedPageviews
 
 __all__ = ["Log", "open_log", "parse_time"]
 
-Source: TypeAlias = Sequence[str] | pa.Table  # paths, folders and globs; or the rows themselves
 _ARTICLES_A_CHUNK = 500
 
 
@@ -78,15 +77,15 @@ class Log:
 
 
 def open_log(
-    pageviews: Source,
-    articles: Source,
+    pageviews: FilesOrTable,
+    articles: FilesOrTable,
     settings: InputSettings,
     on_progress: Callable[[int, int], None] = lambda files_read, files: None,
 ) -> Log:
     """Reads, checks and sorts everything, so that faults and counts are known before the first event goes out."""
     counts = LogCounts()
-    pageview_files, not_pageviews = _find(pageviews)
-    article_files, not_articles = _find(articles)
+    pageview_files, not_pageviews = find_parts(pageviews)
+    article_files, not_articles = find_parts(articles)
     counts.pageviews.ignored_files = list(map(str, not_pageviews))
     counts.articles.ignored_files = list(map(str, not_articles))
     files, files_read = pageview_files + article_files, count(1)
@@ -101,10 +100,6 @@ def open_log(
         sorted_pageviews.first_reads.clear()
         on_failure.pop_all()
     return Log(sorted_pageviews, sorted_articles, counts)
-
-
-def _find(source: Source) -> tuple[list[Path | pa.Table], list[Path]]:
-    return ([source], []) if isinstance(source, pa.Table) else find_files(source)
 
 
 def _read_articles(

@@ -7,11 +7,11 @@ import numpy as np
 
 from messages.events import stable_key
 from ranking.arrays import Longs, Rows, grown
-from ranking.candidates import LIST_LENGTH
 from ranking.evaluation.intervals import Ratio
 from ranking.evaluation.metrics import gains
 from ranking.evaluation.questions import OpenQuestions
 from ranking.evaluation.timeline import Timeline
+from ranking.sources.protocol import LIST_LENGTH
 from ranking.state.catalogue import Catalogue
 from ranking.state.clock import HOUR_MS
 from ranking.strategies import STRATEGIES, rank

@@ -8,11 +8,12 @@ from messages.events import Article, Event, Pageview
 from messages.queries import MAX_LIMIT, ListQuery
 from messages.recommendations import Recommendation, Strategy
 from ranking.arrays import Rows
-from ranking.candidates import LIST_LENGTH, Candidates, Quotas
+from ranking.candidates import Candidates
 from ranking.engine import AS_IT_CAME, Engine, Moment
 from ranking.features.affinity import Affinity
 from ranking.queries import candidates_for, sift
 from ranking.rules.same_story import fingerprint
+from ranking.sources.protocol import LIST_LENGTH, Quotas
 from ranking.state.histories import FindReader, Reader
 from ranking.strategies import Ranked, quotas_for
 from serving.composer import Policy, Scored, compose

@@ -14,7 +14,7 @@ from serving.text.settings import TextSettings
 from serving.vectors.embedder import Embedder, TextStore
 from serving.vectors.index import IndexUnavailable
 from streams.kafka import journal
-from streams.kafka.accepted import POSITION_KEY, Accepted, AcceptedWriter, Edit, decoded
+from streams.kafka.accepted import POSITION_KEY, AcceptedReader, AcceptedWriter, Edit, decoded
 from streams.kafka.clients import DeliveryError, FencedProducer, KafkaSettings
 from streams.status.heartbeat import Heartbeat
 from streams.status.roles import EmbedderStatus
@@ -35,7 +35,7 @@ class EmbedderRole:
         self._kafka = kafka
         self._models = services.models
         self._producer = FencedProducer(kafka, "embedder")
-        self._accepted = Accepted(kafka)
+        self._accepted = AcceptedReader(kafka)
         self._reader = self._accepted.catalogue_reader()
         self._embedder = Embedder(
             services.index, services.scorer, text, TextStore(), archive=self._accepted.rules_and_articles

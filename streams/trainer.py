@@ -11,9 +11,10 @@ from messages.recommendations import Strategy
 from ranking.strategies import quotas_for
 from serving.models.versions import ModelFolder
 from serving.snapshots import Snapshot
-from streams.kafka.accepted import Accepted
+from streams.kafka.accepted import AcceptedReader
 from streams.kafka.clients import KafkaSettings
-from streams.kafka.journal import JournalReader, position_after
+from streams.kafka.journal import position_after
+from streams.resuming import resume
 from streams.status.heartbeat import Heartbeat
 from streams.status.roles import TrainerStatus
 from training.learner import Learner, LearnerState
@@ -50,11 +51,7 @@ class Trainer:
         # What it has gathered is of no use with another text, history or width of the candidates.
         made_for = settings.text.field, settings.text.tokens, settings.history, quotas_for(options.strategy).width
         self._snapshot = Snapshot(folder / "learner.npz", str(made_for))
-        state = self._snapshot.load(LearnerState(settings, options.strategy))
-        self._journal = JournalReader(kafka, state.offset if state else 0, lazily=True)
-        if state and self._journal.offset != state.offset:  # it has missed withdrawals and deletions
-            self._snapshot.discard()
-            state = None
+        state, self._journal = resume(self._snapshot, LearnerState(settings, options.strategy), kafka, lazily=True)
         self._starts_over = state is None
         use_threads(options.spare_cores)
         logs = models.path / "tensorboard"
@@ -72,7 +69,7 @@ class Trainer:
             for edits in self._journal.expired_edits() if self._starts_over else ():
                 learner.take_in(edits)
             # What it learned from a reader in the backlog would stay in the weights when it came to their deletion.
-            accepted = Accepted(kafka)
+            accepted = AcceptedReader(kafka)
             accepted.wait_until_whole()
             deletions = accepted.deletions()
             while not self._stop.is_set():

@@ -15,8 +15,8 @@ import psutil
 from messages.errors import UserError
 from messages.events import Pageview
 from nextread.local.folder import DataFolder
-from ranking.candidates import Quotas
 from ranking.engine import Engine
+from ranking.sources.protocol import Quotas
 from ranking.state.histories import Reader
 from serving.snapshots import Snapshot
 from streams.kafka.clients import KafkaSettings

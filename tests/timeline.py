@@ -1,8 +1,8 @@
 """Events in, lists out, with no service in between."""
 
 from messages.events import Article, Pageview
-from ranking.candidates import Quotas
 from ranking.engine import Engine
+from ranking.sources.protocol import Quotas
 from ranking.state.histories import RecentReaders
 from ranking.stored import restore, to_arrays
 from ranking.strategies import rank

@@ -14,11 +14,11 @@ from numpy.random import Generator
 from messages.errors import UserError
 from messages.problems import Problem
 from ranking.arrays import Doubles, Longs, Rows
-from ranking.candidates import LIST_LENGTH
 from ranking.evaluation.metrics import MISS, gains
 from ranking.features.affinity import AFFINITIES
 from ranking.features.declaration import ByName, Features
 from ranking.features.text import TEXT_FEATURES
+from ranking.sources.protocol import LIST_LENGTH
 from ranking.state.catalogue import Catalogue
 from serving.models.versions import FORMAT_VERSION, Manifest, ModelFolder
 from serving.text.sentences import download

@@ -65,14 +65,14 @@ def train(
 
 
 def _journal(kafka: KafkaSettings) -> Iterator[Sequence[Event]]:
-    from streams.kafka.accepted import Accepted
+    from streams.kafka.accepted import AcceptedReader
     from streams.kafka.admin import require_topics
     from streams.kafka.journal import JournalReader
 
     require_topics(kafka)
     with closing(JournalReader(kafka, 0)) as journal:
         yield from journal.expired_edits()
-        deletions = Accepted(kafka).deletions()
+        deletions = AcceptedReader(kafka).deletions()
         yield from (deletions.sifted(entry.events) for entry in journal.read_to_end())
 
 

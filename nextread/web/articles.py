@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 
 from messages.events import Article, Withdrawal, stable_key
 from nextread.web.replies import unavailable
-from streams.kafka.accepted import POSITION_KEY, Accepted, Edit, decoded
+from streams.kafka.accepted import POSITION_KEY, AcceptedReader, Edit, decoded
 from streams.kafka.clients import KafkaSettings, KafkaUnavailable
 from streams.kafka.offsets import Offsets
 
@@ -25,7 +25,7 @@ class Articles:
     def __init__(self, kafka: KafkaSettings) -> None:
         self.editing = asyncio.Lock()  # patches through one process take turns, so they do not void each other
         self._sent = Offsets(kafka, kafka.topics.articles, timeout_s=_ANSWERED_WITHIN_S)
-        self._accepted = Accepted(kafka)
+        self._accepted = AcceptedReader(kafka)
         self._follower = self._accepted.catalogue_reader()
         self._fetcher = self._accepted.catalogue_reader(seeks_often=True)
         self._fetcher.seek({})

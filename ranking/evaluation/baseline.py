@@ -7,8 +7,8 @@ import numpy as np
 
 from messages.events import Pageview, stable_key
 from ranking.arrays import Bools, Doubles, Longs, grown, kernel
-from ranking.candidates import LIST_LENGTH
 from ranking.sources.popular import CHART_LENGTH, count_read
+from ranking.sources.protocol import LIST_LENGTH
 from ranking.state.clock import Clock
 from ranking.state.first_reads import FirstReads, has_read, note_read
 from ranking.state.scopes import Scopes

@@ -59,7 +59,6 @@ class Experiment:
     """A click may come before or after its impression, and either may come twice. Readers stand as their keys."""
 
     settings: Stored[ExperimentSettings]
-    _groups: Stored[set[str]]
     _portals: Stored[set[str]]
     _cells: Stored[dict[Cell, np.ndarray]]
     _lists: Annotated[OrderedDict[int, dict[str, ShownList]], StoredAs(dict[int, dict[str, ShownList]])]
@@ -72,7 +71,7 @@ class Experiment:
 
     def __init__(self, settings: ExperimentSettings) -> None:
         self.settings = settings
-        self._groups, self._portals, self._cells = set(group_names(settings)), set(), {}
+        self._portals, self._cells = set(), {}
         self._lists, self._visits, self._endings = OrderedDict(), {}, deque()
         self._sightings = FirstReads()
         self._list_count = self._unmatched = self._unknown = 0
@@ -82,7 +81,7 @@ class Experiment:
         self._list(stable_key(user_id), list_id).group = FIRST_TIME
 
     def show(self, impression: Impression) -> None:
-        if self.settings.groups and impression.group and impression.group not in self._groups:
+        if self.settings.groups and impression.group and impression.group not in group_names(self.settings):
             self._unknown += 1
             return
         reader = stable_key(impression.user_id)

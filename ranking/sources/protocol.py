@@ -37,7 +37,7 @@ class SourceInputs(NamedTuple):
     neighbours: Neighbours
 
 
-class Source(Protocol):
+class CandidateSource(Protocol):
     features: Features  # what it knows of its candidates anyway; often none
 
     def offer(self, inputs: SourceInputs, out: Floats) -> None:

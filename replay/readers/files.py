@@ -4,11 +4,19 @@ import glob
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeAlias
+
+import pyarrow as pa
 
 from messages.errors import UserError
 
+FilesOrTable: TypeAlias = Sequence[str] | pa.Table  # paths, folders and globs; or the rows themselves
 _LOG_SUFFIXES = {".parquet", ".parq", ".pq", ".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".json"}
 _WRAPPING_SUFFIXES = {".gz", ".bz2", ".zst", ".lz4", ".gpg", ".pgp", ".asc"}
+
+
+def find_parts(source: FilesOrTable) -> tuple[list[Path | pa.Table], list[Path]]:
+    return ([source], []) if isinstance(source, pa.Table) else find_files(source)
 
 
 def find_files(patterns: Sequence[str]) -> tuple[list[Path], list[Path]]:

@@ -5,12 +5,13 @@ from bisect import bisect_left
 import numpy as np
 
 from ranking.arrays import Floats, Rows
-from ranking.candidates import LIST_LENGTH, Candidates
+from ranking.candidates import Candidates
 from ranking.engine import Engine
 from ranking.features.affinity import AFFINITIES, Affinity
 from ranking.features.context import CONTEXT
 from ranking.features.declaration import ByName
 from ranking.features.text import TEXT_FEATURES
+from ranking.sources.protocol import LIST_LENGTH
 from ranking.strategies import Drivers, Memory, ModelScores
 from serving.models.scorer import Scorer, Tensors
 from serving.models.versions import Manifest

@@ -13,7 +13,7 @@ from messages.parsing.columns import InputSettings
 from messages.parsing.parser import MAX_AHEAD_MS, Rejected
 from streams.intake.screening import Screening
 from streams.kafka import journal
-from streams.kafka.accepted import CHECKPOINT, Accepted, AcceptedWriter
+from streams.kafka.accepted import CHECKPOINT, AcceptedReader, AcceptedWriter
 from streams.kafka.clients import FencedProducer, KafkaSettings
 from streams.kafka.journal import Entry, JournalReader
 from streams.kafka.offsets import Partition
@@ -38,7 +38,7 @@ class Recovery:
         self._kafka = kafka
         self._settings = settings
         self._producer = producer
-        self._accepted = Accepted(kafka)
+        self._accepted = AcceptedReader(kafka)
         self._writer = AcceptedWriter(kafka, producer)
         self._committed_s = time.monotonic()
 

@@ -16,9 +16,9 @@ from streams.intake.merge import Merge
 from streams.intake.recovery import Checkpoint, Recovery
 from streams.intake.screening import Screening
 from streams.kafka import journal
-from streams.kafka.accepted import CHECKPOINT, Accepted, AcceptedWriter
+from streams.kafka.accepted import CHECKPOINT, AcceptedReader, AcceptedWriter
 from streams.kafka.clients import FencedProducer, KafkaSettings, Producer
-from streams.kafka.journal import Source
+from streams.kafka.journal import Origin
 from streams.kafka.offsets import Offsets, Partition
 from streams.status.heartbeat import Heartbeat
 from streams.status.roles import IntakeStatus
@@ -30,7 +30,7 @@ _COMMIT_WHEN_IDLE_S = 3600.0  # Kafka forgets a transactional id that has not be
 
 
 class _Item(msgspec.Struct, gc=False):
-    source: Source
+    origin: Origin
     outcome: Event | bytes | None = None  # bytes are a dead letter
     based_on: int | None = None
 
@@ -44,7 +44,7 @@ class Intake:
         self._journal = Offsets(kafka, kafka.topics.journal, uncommitted=True)
         self._inputs = Inputs(kafka)
         recovered = Recovery(kafka, settings, self._producer).run(self._inputs.group_offsets)
-        accepted = Accepted(kafka)
+        accepted = AcceptedReader(kafka)
         self._screening = Screening(kafka.topics, settings, accepted.aliases())
         self._deletion_guard = DeletionGuard(accepted.deletions())
         for view in recovered.ahead:
@@ -81,23 +81,23 @@ class Intake:
         deletions: list[_Item] = []
         outcome: Event | bytes | None
         for message in messages:
-            source = Source((message.topic(), message.partition()), message.offset(), message.timestamp()[1])
+            origin = Origin((message.topic(), message.partition()), message.offset(), message.timestamp()[1])
             headers = dict(message.headers() or ())
             try:
                 outcome = self._screening.event_in(message, headers, wall_ms)
                 self._counts["front_pages"] += outcome is None
             except Rejected as reason:
-                outcome = dead_letter(message.value(), *source.partition, source.offset, str(reason))
+                outcome = dead_letter(message.value(), *origin.partition, origin.offset, str(reason))
             based_on = headers.get(BASED_ON_HEADER)
-            item = _Item(source, outcome, int.from_bytes(based_on) if based_on else None)
-            if source.partition[0] == deletions_topic:
+            item = _Item(origin, outcome, int.from_bytes(based_on) if based_on else None)
+            if origin.partition[0] == deletions_topic:
                 deletions.append(item)
             else:
                 event_ms = outcome.timestamp_ms if type(outcome) is Pageview else 0
-                self._merge.add(source.partition, source.arrival_ms, event_ms, headers.get(REPLAY_HEADER), item)
+                self._merge.add(origin.partition, origin.arrival_ms, event_ms, headers.get(REPLAY_HEADER), item)
         for partition, offset in passed.items():
             if partition[0] != deletions_topic:
-                self._merge.add(partition, 0, 0, None, _Item(Source(partition, offset - 1, 0)))
+                self._merge.add(partition, 0, 0, None, _Item(Origin(partition, offset - 1, 0)))
         if deletions:
             self._handled |= self._inputs.follow()
             ends = {at: end for at, end in self._inputs.ends().items() if at[0] == self._kafka.topics.pageviews}
@@ -115,12 +115,12 @@ class Intake:
     def _write(self, items: list[_Item]) -> None:
         """The entry vouches for its input messages, so it goes after their dead letters and their accepted values."""
         topics, wall_ms = self._kafka.topics, time.time_ns() // 1_000_000
-        events, sources = [], []
+        events, origins = [], []
         for item in items:
-            self._handled[item.source.partition] = item.source.offset + 1
+            self._handled[item.origin.partition] = item.origin.offset + 1
             if event := self._admitted(item, wall_ms):
                 events.append(event)
-                sources.append(item.source)
+                origins.append(item.origin)
         if not (moved := dict(self._handled.items() - self._journalled.items())):
             return
         self._dead_letters.flush()
@@ -129,7 +129,7 @@ class Intake:
             self._writer.put_position(self._position(topics.articles))
             self._producer.flush()
         position = self._position(topics.articles, topics.pageviews)
-        journal.append(self._producer, self._kafka, events, position, sources, moved)
+        journal.append(self._producer, self._kafka, events, position, origins, moved)
         self._journalled |= moved
         self._counts["accepted"] += len(events)
 

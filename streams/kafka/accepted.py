@@ -67,7 +67,7 @@ class AcceptedWriter:
         self._producer.send(self._topic, bytes([FORMAT_VERSION]) + _encode(value), key, partition=partition)
 
 
-class Accepted:
+class AcceptedReader:
     """Like the journal, all but the notes is read uncommitted: the next intake writes an aborted part again."""
 
     def __init__(self, kafka: KafkaSettings) -> None:

@@ -44,7 +44,7 @@ def require_topics(kafka: KafkaSettings) -> None:
 def shard_count(kafka: KafkaSettings) -> int:
     """The partitions that the histories topic began with. If added ones counted, readers would lose their histories."""
     offsets = Offsets(kafka, kafka.topics.histories)
-    return accepted.Accepted(kafka).first_value(f"shards {offsets.identity}", len(offsets.partitions))
+    return accepted.AcceptedReader(kafka).first_value(f"shards {offsets.identity}", len(offsets.partitions))
 
 
 def _layout(kafka: KafkaSettings) -> dict[str, _Topic]:

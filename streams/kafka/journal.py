@@ -15,7 +15,7 @@ from confluent_kafka import Message
 
 from messages.errors import UserError
 from messages.events import Event
-from streams.kafka.accepted import Accepted
+from streams.kafka.accepted import AcceptedReader
 from streams.kafka.clients import KafkaSettings, Producer
 from streams.kafka.offsets import Offsets, Partition
 from streams.kafka.reading import TopicReader, value_of
@@ -32,7 +32,7 @@ _decode = msgspec.msgpack.Decoder(tuple[int, list[Event]]).decode
 _decode_offsets = msgspec.msgpack.Decoder(dict[Partition, int]).decode
 
 
-class Source(msgspec.Struct, gc=False):
+class Origin(msgspec.Struct, gc=False):
     partition: Partition
     offset: int
     arrival_ms: int
@@ -60,20 +60,20 @@ def append(
     kafka: KafkaSettings,
     events: Sequence[Event],
     position: int = 0,
-    sources: Sequence[Source] = (),
+    origins: Sequence[Origin] = (),
     offsets: Mapping[Partition, int] = {},
 ) -> None:
-    """`sources` are those of the events. `offsets` also pass the input messages that gave none."""
+    """`origins` are those of the events. `offsets` also pass the input messages that gave none."""
     value = None if len(events) > _MOST_EVENTS else bytes([FORMAT_VERSION]) + _encode((position, events))
     if value and (len(value) <= _MOST_BYTES or len(events) == 1):
-        arrivals = array("q", [source.arrival_ms for source in sources]).tobytes()
+        arrivals = array("q", [origin.arrival_ms for origin in origins]).tobytes()
         headers = {_ARRIVALS_HEADER: arrivals, _INPUTS_HEADER: _encode(offsets)}
         producer.send(kafka.topics.journal, value, partition=0, headers=headers)
     else:
         half = len(events) // 2
-        passed = {source.partition: source.offset + 1 for source in sources[:half]}
-        append(producer, kafka, events[:half], max(position - (len(events) - half), 0), sources[:half], passed)
-        append(producer, kafka, events[half:], position, sources[half:], offsets)
+        passed = {origin.partition: origin.offset + 1 for origin in origins[:half]}
+        append(producer, kafka, events[:half], max(position - (len(events) - half), 0), origins[:half], passed)
+        append(producer, kafka, events[half:], position, origins[half:], offsets)
 
 
 class JournalReader:
@@ -105,7 +105,7 @@ class JournalReader:
     def expired_edits(self) -> Iterator[list[Event]]:
         """For a reader that has no state: the rules and articles, if retention has taken the journal's beginning."""
         if self.offset:
-            accepted = Accepted(self._kafka)
+            accepted = AcceptedReader(self._kafka)
             accepted.wait_until_whole()
             yield from accepted.rules_and_articles()
 

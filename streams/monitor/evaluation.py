@@ -11,11 +11,11 @@ import numpy as np
 from messages.events import Pageview, stable_key
 from messages.experiments import EXISTING, FIRST_TIME, ExperimentSettings
 from messages.recommendations import Strategy, id_in, recommendation_id
-from ranking.candidates import LIST_LENGTH
 from ranking.evaluation.baseline import PopularBaseline
 from ranking.evaluation.experiment import Experiment
 from ranking.evaluation.questions import OpenQuestions
 from ranking.evaluation.timeline import Timeline
+from ranking.sources.protocol import LIST_LENGTH
 from ranking.stored import Stored, StoredAs
 from streams.monitor.traffic import Traffic
 

@@ -4,7 +4,7 @@ import msgspec
 
 from messages.experiments import ExperimentSettings
 from ranking.evaluation.experiment_report import ExperimentReport
-from streams.kafka.accepted import Accepted, AcceptedWriter
+from streams.kafka.accepted import AcceptedReader, AcceptedWriter
 from streams.kafka.clients import FencedProducer, KafkaSettings
 
 _NOTE = "experiment "
@@ -18,7 +18,7 @@ class KeptReport(msgspec.Struct):
 
 
 def _kept_reports(kafka: KafkaSettings) -> list[KeptReport]:
-    return sorted(Accepted(kafka).notes(_NOTE, KeptReport).values(), key=lambda kept: -kept.began_ms)
+    return sorted(AcceptedReader(kafka).notes(_NOTE, KeptReport).values(), key=lambda kept: -kept.began_ms)
 
 
 def earlier_reports(kafka: KafkaSettings, before_ms: int) -> list[KeptReport]:

@@ -2,6 +2,7 @@
 
 import logging
 import pickle
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,14 @@ class _Unpickler(pickle.Unpickler):
         return super().find_class(module, name) if module.startswith(_PLAIN_DATA) else _Old
 
 
+def move_first_release(states: Path, journal_identity: str, state: Path) -> None:
+    """That release named its folder of state for the journal alone."""
+    if (counts := states / f"{journal_identity}-2" / "monitor").exists():
+        state.mkdir(exist_ok=True)
+        shutil.rmtree(state / counts.name, ignore_errors=True)
+        counts.rename(state / counts.name)
+
+
 def migrate_first_release(folder: Path, snapshot: Snapshot) -> None:
     path = folder / FIRST_RELEASE_SNAPSHOT
     if not path.exists():
@@ -45,6 +54,7 @@ def migrate_first_release(folder: Path, snapshot: Snapshot) -> None:
 def _converted(old: Any) -> MonitorState:
     evaluation, experiment = old.tally, old.tally.trial
     old.evaluation, evaluation.experiment, experiment.settings = evaluation, experiment, experiment.experiment
+    old.offset = old.journal_offset
     old.deletions = [(offset, Forget(user_id)) for offset, user_id in old.deletions]
     scopes: Any = _Old()
     scopes.numbers, evaluation._baseline._scopes = evaluation._baseline._scopes, scopes

@@ -15,7 +15,6 @@ from messages.recommendations import Strategy
 from ranking.evaluation.experiment import Experiment
 from serving.snapshots import Snapshot
 from streams.kafka.clients import KafkaSettings, KafkaUnavailable
-from streams.kafka.journal import JournalReader
 from streams.kafka.offsets import Offsets
 from streams.kafka.reading import TopicReader, value_of
 from streams.monitor.evaluation import SERVED, Arrival, OnlineEvaluation
@@ -24,6 +23,7 @@ from streams.monitor.impressions import ImpressionFeed
 from streams.monitor.migration import migrate_first_release
 from streams.monitor.publisher import FiguresPublisher
 from streams.monitor.state import SNAPSHOT, MonitorState
+from streams.resuming import resume
 from streams.status.board import StatusBoard
 from streams.status.heartbeat import Heartbeat
 from streams.status.roles import MonitorStatus
@@ -49,12 +49,8 @@ class Monitor:
         self._kafka = kafka
         self._snapshot = Snapshot(folder / SNAPSHOT)
         migrate_first_release(folder, self._snapshot)
-        state = self._snapshot.load(MonitorState(OnlineEvaluation(*options))) or MonitorState(
-            OnlineEvaluation(*options)
-        )
-        self._journal = JournalReader(kafka, state.journal_offset, lazily=True)
-        if self._journal.offset != state.journal_offset:  # it has missed deletions
-            state = MonitorState(OnlineEvaluation(*options), self._journal.offset)
+        saved, self._journal = resume(self._snapshot, MonitorState(OnlineEvaluation(*options)), kafka, lazily=True)
+        state = saved or MonitorState(OnlineEvaluation(*options), self._journal.offset)
         self._state: MonitorState = state
         self._evaluation: OnlineEvaluation = state.evaluation
         self._evaluation.strategy, self._evaluation.lists_from_ms = options.strategy, options.lists_from_ms
@@ -100,7 +96,7 @@ class Monitor:
         batches = 0
         while self._evaluation.claim(final_before) and batches < _BATCHES_PER_ROUND and self._read_pageviews():
             batches += 1
-        offset = self._state.journal_offset
+        offset = self._state.offset
         reached = self._evaluation.next_waiting() or Arrival(
             offset, began_ms if offset >= journal_end else self._state.read_until_ms
         )
@@ -149,7 +145,7 @@ class Monitor:
         self._state.deletions += [
             (entry.offset, event) for entry in entries for event in entry.events if type(event) is Forget
         ]
-        self._state.journal_offset = self._journal.offset
+        self._state.offset = self._journal.offset
         self._state.read_until_ms = max([self._state.read_until_ms, *(entry.written_ms for entry in entries)])
         return bool(entries)
 

@@ -15,7 +15,7 @@ SNAPSHOT = "evaluation.npz"
 @dataclass
 class MonitorState:
     evaluation: Stored[OnlineEvaluation]
-    journal_offset: Stored[int] = 0
+    offset: Stored[int] = 0  # in the journal
     list_offsets: Stored[dict[Partition, int]] = field(default_factory=dict)
     impression_offsets: Stored[dict[Partition, int]] = field(default_factory=dict)
     deletions: Stored[list[tuple[int, Forget]]] = field(default_factory=list)  # by journal offset, until reached

@@ -14,7 +14,7 @@ import faust
 from messages.events import shard_of, stable_key
 from ranking.state.catalogue import Catalogue
 from ranking.state.histories import REMEMBERED_MS, Reader, from_stored, latest_stored_ms, to_stored
-from streams.kafka.accepted import Accepted
+from streams.kafka.accepted import AcceptedReader
 from streams.kafka.admin import shard_count
 from streams.kafka.clients import KafkaSettings, Producer
 from streams.kafka.journal import JournalReader
@@ -104,7 +104,7 @@ class HistoryTable:
             )
             if is_in_journal and int(partition.get(_WRITTEN_TO_KEY) or 0) == ends[shard]:
                 survey.undisturbed.add(shard)
-        if (disturbed := shards.keys() - survey.undisturbed) and (deletions := Accepted(self._kafka).deletions()):
+        if (disturbed := shards.keys() - survey.undisturbed) and (deletions := AcceptedReader(self._kafka).deletions()):
             user_ids = (_user_id(key) for shard in disturbed for key, _ in _stored(shards[shard], _READER_PREFIX))
             survey.deleted.update({name: ms for name in user_ids if (ms := deletions.get(stable_key(name)))})
         return survey

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from streams.kafka.journal import Entry, position_after
 
 
-class Checkpoint(NamedTuple):
+class ShardCheckpoint(NamedTuple):
     offset: int
     position: int  # in the inputs; 0 if no entry has said
 
@@ -48,10 +48,10 @@ class WorkerOffsets:
         self.answered = self.saved = min([self.folded, *shard_offsets])
         self._position = 0
 
-    def checkpoint(self) -> Checkpoint:
-        return Checkpoint(self.answered, self._position)
+    def checkpoint(self) -> ShardCheckpoint:
+        return ShardCheckpoint(self.answered, self._position)
 
-    def note_saved(self, checkpoint: Checkpoint) -> None:
+    def note_saved(self, checkpoint: ShardCheckpoint) -> None:
         self.saved = checkpoint.offset
 
     def note_snapshot(self) -> None:

@@ -30,7 +30,7 @@ from streams.worker import faust_internals
 from streams.worker.availability import Availability
 from streams.worker.faust_app import AgentHost, make_app
 from streams.worker.history_table import Changes, HistoryTable, ShardsContested
-from streams.worker.offsets import Checkpoint
+from streams.worker.offsets import ShardCheckpoint
 from streams.worker.queries import serve_queries
 from streams.worker.signals import Signals
 
@@ -184,7 +184,7 @@ class Worker:
         self._saving = asyncio.ensure_future(asyncio.to_thread(self._save, changes, checkpoint))
         self._checkpoint_s = time.monotonic()
 
-    def _save(self, changes: Changes, checkpoint: Checkpoint) -> None:
+    def _save(self, changes: Changes, checkpoint: ShardCheckpoint) -> None:
         """The commit order: first the lists, then the histories, and last the progress that vouches for both."""
         while disk_problem(self._folder):  # RocksDB takes no more writes once one has failed
             time.sleep(0.5)

@@ -14,8 +14,8 @@ from ranking.stored import Stored
 from serving.recommender import Recommender
 from serving.snapshots import Snapshot
 from streams.kafka.clients import KafkaSettings
-from streams.kafka.journal import JournalReader
 from streams.kafka.offsets import Offsets
+from streams.resuming import resume
 from streams.worker.offsets import WorkerOffsets
 from streams.worker.progress import slowest_shard
 
@@ -36,10 +36,7 @@ class Signals:
     def __init__(self, kafka: KafkaSettings, folder: Path, custom: Sequence[CustomKind]) -> None:
         self._kafka = kafka
         self.snapshot = Snapshot(folder / SNAPSHOT)
-        saved = self.snapshot.load(SavedSignals(Engine(custom)))
-        self.journal = JournalReader(kafka, saved.offset if saved else 0)
-        if saved and saved.offset != self.journal.offset:  # they have missed withdrawals and deletions
-            saved = None
+        saved, self.journal = resume(self.snapshot, SavedSignals(Engine(custom)), kafka)
         self._starts_over = saved is None
         self.engine = saved.engine if saved else Engine(custom)
         self.offsets = WorkerOffsets(self.journal.offset, saved.offset if saved else None)

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from messages.events import Article, Pageview, Withdrawal
 from messages.queries import ListQuery
-from ranking.candidates import Quotas
 from ranking.queries import candidates_for
+from ranking.sources.protocol import Quotas
 from ranking.state.histories import Reader
 from tests.timeline import DAY, MINUTE, NOON, Timeline, article, stored_bytes, view
 

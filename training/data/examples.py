@@ -7,10 +7,11 @@ import numpy as np
 
 from messages.events import stable_key
 from ranking.arrays import Bools, Floats, Longs, Records, Rows
-from ranking.candidates import LIST_LENGTH, Candidates
+from ranking.candidates import Candidates
 from ranking.evaluation.metrics import MISS
 from ranking.evaluation.questions import OpenQuestions
 from ranking.features.declaration import ByName
+from ranking.sources.protocol import LIST_LENGTH
 from ranking.stored import Arrays, packed, restore, to_arrays, unpacked
 from ranking.strategies import ModelScores, best, follow_scores, rank
 from serving.models.versions import ModelInputs

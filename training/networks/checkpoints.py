@@ -1,5 +1,6 @@
 """A network's weights and its optimiser's state, in Keras's own files inside a model version."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,10 @@ import numpy as np
 
 from serving.models.versions import EXTRAS, FORMAT_1_CHECKPOINT
 
+log = logging.getLogger(__name__)
 
-class Checkpoint(keras.Model):  # type: ignore[misc]
+
+class NetworkCheckpoint(keras.Model):  # type: ignore[misc]
     def __init__(self, name: str, network: Any, optimiser: Any) -> None:
         super().__init__(name=name)
         self.network, self.optimizer, self.built = network, optimiser, True
@@ -24,8 +27,9 @@ class Checkpoint(keras.Model):  # type: ignore[misc]
             if folder and self._file_in(folder).exists():
                 self.load_weights(self._file_in(folder))
             else:
-                self._assign(self._of_format_1(folder))
-        except ValueError:
+                self._assign(self._of_format_1(folder) or self._initial)
+        except ValueError as error:
+            log.warning("The %s network starts afresh, as that of %s does not fit: %.200s", self.name, folder, error)
             self._assign(self._initial)
 
     def is_finite(self) -> bool:

@@ -14,7 +14,7 @@ from ranking.registry import BUILT_IN
 from serving.models.versions import ModelInputs
 from serving.vectors.index import MARS_CANDIDATE, MARS_HISTORY, SEQUENCE, SPACES
 from training.data.examples import input_steps
-from training.networks.checkpoints import Checkpoint
+from training.networks.checkpoints import NetworkCheckpoint
 from training.networks.export import Signature, write_saved_model
 from training.networks.fitting import Fitter, distribution, optimiser
 from training.networks.mars import Mars, attend
@@ -45,7 +45,7 @@ class Networks:
                 self.fitters["sequence"] = self._fitter("sequence", self.sequence.loss, sequence_optimiser)
                 self.dimensions = max(settings.mars.dimensions, self.sequence.dimensions)
         self._checkpoints = [
-            Checkpoint(name, self._layers[name], fitter.optimiser) for name, fitter in self.fitters.items()
+            NetworkCheckpoint(name, self._layers[name], fitter.optimiser) for name, fitter in self.fitters.items()
         ]
 
     def save(self, folder: Path) -> None:
@@ -62,7 +62,7 @@ class Networks:
         if trained_on and trained_on != self.inputs:
             earlier, its_optimiser = Ranker(self.settings.ranker, trained_on, {}), optimiser()
             its_optimiser.build(earlier.trainable_weights)
-            Checkpoint("ranker", earlier, its_optimiser).read(folder)
+            NetworkCheckpoint("ranker", earlier, its_optimiser).read(folder)
             self.ranker.adopt(earlier)
 
     def score(self, **inputs: Any) -> dict[str, Any]:
