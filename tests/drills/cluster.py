@@ -105,9 +105,11 @@ def administer(servers, request):
     return eventually(attempt, "Kafka to take a request")
 
 
-def compact_eagerly(servers, topics):
-    """From now on within seconds, and tombstones go at the next cleaning."""
-    settings = {"segment.ms": 2000, "min.cleanable.dirty.ratio": 0, "delete.retention.ms": 0}
+def compact_eagerly(servers, topics, drops_tombstones=True):
+    """From now on within seconds, and tombstones may go at the next cleaning."""
+    settings = {"segment.ms": 2000, "min.cleanable.dirty.ratio": 0} | (
+        {"delete.retention.ms": 0} if drops_tombstones else {}
+    )
     entries = [ConfigEntry(name, str(to), incremental_operation=AlterConfigOpType.SET) for name, to in settings.items()]
     resources = [ConfigResource("topic", topic, incremental_configs=entries) for topic in topics]
     administer(servers, lambda admin: admin.incremental_alter_configs(resources))

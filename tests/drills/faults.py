@@ -79,8 +79,10 @@ class Faults:
             self._cluster.wait_until_whole()
 
     def _compact(self, _):
+        """The inputs keep their tombstones for as long as nextread has asked: one that goes unread is lost to all."""
         topics = self._kafka.topics
-        compact_eagerly(self._kafka.servers, [topics.articles, topics.rules, topics.histories, topics.accepted])
+        compact_eagerly(self._kafka.servers, [topics.articles, topics.rules], drops_tombstones=False)
+        compact_eagerly(self._kafka.servers, [topics.histories, topics.accepted])
 
     def _add_partitions(self, _):
         topics = self._kafka.topics
