@@ -51,6 +51,8 @@ def shard_count(kafka: KafkaSettings) -> int:
 
 def _layout(kafka: KafkaSettings) -> dict[str, _Topic]:
     names = kafka.topics
+    # A broker that is away for longer than a tombstone lasts keeps the deleted history.
+    deleting = {"max.compaction.lag.ms": 7 * _DAY_MS, "delete.retention.ms": kafka.retention_days * _DAY_MS}
     return {
         names.articles: _Topic(1, _EDITS),
         names.pageviews: _Topic(kafka.partitions, _kept_for(kafka.retention_days)),
@@ -60,9 +62,7 @@ def _layout(kafka: KafkaSettings) -> dict[str, _Topic]:
         names.rules: _Topic(1, _EDITS),
         names.dead_letters: _Topic(1, _kept_for(14)),
         names.journal: _Topic(1, _kept_for(kafka.retention_days) | {"max.message.bytes": MAX_MESSAGE_BYTES}),
-        names.histories: _Topic(
-            kafka.partitions, _kept_for(365, "compact,delete") | {"max.compaction.lag.ms": 7 * _DAY_MS}
-        ),
+        names.histories: _Topic(kafka.partitions, _kept_for(365, "compact,delete") | deleting),
         names.status: _Topic(1, _kept_for(1, "compact,delete") | _SMALL_SEGMENTS),
         kafka.accepted_topic: _Topic(len(accepted.PARTITIONS), _SMALL_SEGMENTS | {"cleanup.policy": "compact"}),
     }

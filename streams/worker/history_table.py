@@ -90,7 +90,7 @@ class HistoryTable:
     def survey(self, partitions: list[int], journal: JournalReader) -> Survey:
         """May run in a thread.
 
-        A copy that has been away may have missed tombstones, which Kafka drops after a day, and a shard may have missed
+        A copy that has been away may have missed tombstones, which Kafka drops in time, and a shard may have missed
         deletions in the journal. So those are held against the list of all deletions.
         """
         shards = {shard: TablePartition(self._table, shard) for shard in partitions}

@@ -105,11 +105,16 @@ def administer(servers, request):
     return eventually(attempt, "Kafka to take a request")
 
 
-def compact_eagerly(servers, topics, drops_tombstones=True):
-    """From now on within seconds, and tombstones may go at the next cleaning."""
-    settings = {"segment.ms": 2000, "min.cleanable.dirty.ratio": 0} | (
-        {"delete.retention.ms": 0} if drops_tombstones else {}
-    )
+def compact_eagerly(servers, topics):
+    """From now on within seconds."""
+    configure(servers, topics, {"segment.ms": 2000, "min.cleanable.dirty.ratio": 0})
+
+
+def keep_tombstones(servers, topics, for_ms):
+    configure(servers, topics, {"delete.retention.ms": for_ms})
+
+
+def configure(servers, topics, settings):
     entries = [ConfigEntry(name, str(to), incremental_operation=AlterConfigOpType.SET) for name, to in settings.items()]
     resources = [ConfigResource("topic", topic, incremental_configs=entries) for topic in topics]
     administer(servers, lambda admin: admin.incremental_alter_configs(resources))

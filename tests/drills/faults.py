@@ -12,7 +12,7 @@ from confluent_kafka import KafkaException, TopicPartition
 from confluent_kafka.admin import NewPartitions
 
 from streams.kafka.offsets import Offsets
-from tests.drills.cluster import administer, compact_eagerly, filled
+from tests.drills.cluster import administer, compact_eagerly, filled, keep_tombstones
 from tests.drills.traffic import producer_for
 from tests.running import eventually
 from tests.site import now_ms, paused
@@ -78,11 +78,14 @@ class Faults:
             time.sleep(1)
             self._cluster.wait_until_whole()
 
-    def _compact(self, _):
-        """The inputs keep their tombstones for as long as nextread has asked: one that goes unread is lost to all."""
-        topics = self._kafka.topics
-        compact_eagerly(self._kafka.servers, [topics.articles, topics.rules], drops_tombstones=False)
-        compact_eagerly(self._kafka.servers, [topics.histories, topics.accepted])
+    def _compact(self, seconds):
+        """Tombstones go while workers may be away. No client could mend one that a broker or the intake has missed."""
+        servers, topics = self._kafka.servers, self._kafka.topics
+        compact_eagerly(servers, [topics.articles, topics.rules, topics.histories, topics.accepted])
+        with self._one_broker:
+            keep_tombstones(servers, [topics.histories], 0)
+            time.sleep(seconds)
+            keep_tombstones(servers, [topics.histories], 3_600_000)
 
     def _add_partitions(self, _):
         topics = self._kafka.topics

@@ -16,7 +16,7 @@ from replay.newsroom import generate
 from replay.publisher import Publisher
 from streams.kafka.clients import KafkaSettings
 from streams.kafka.reading import read_to_end
-from tests.drills.cluster import QUICK_CLEANING, compact_eagerly, filled
+from tests.drills.cluster import QUICK_CLEANING, compact_eagerly, filled, keep_tombstones
 from tests.running import NEXTREAD, Running, eventually, nextread
 from tests.site import Machine, Site, listed, now_ms, own_topics, paused
 
@@ -48,6 +48,7 @@ def test_readers_stay_deleted_for_a_worker_that_was_away_while_their_tombstones_
             for name in readers:
                 site.call("DELETE", f"/v1/users/{site.id(name)}")
             compact_eagerly(servers, [kafka.topics.histories])
+            keep_tombstones(servers, [kafka.topics.histories], 0)
 
             def are_gone():
                 site.post("pageviews", site.view("stayer", "a"))

@@ -4,6 +4,7 @@ NEXTREAD_DRILL_FAULTS and NEXTREAD_DRILL_SEED set how many faults there are, and
 """
 
 import os
+import pickle
 import random
 import shutil
 import threading
@@ -158,12 +159,13 @@ def test_seeded_faults_change_nothing_that_is_promised(tmp_path, small_disk):
         f"model version {status['model_version']}; HTTP reads by status: {dict(visitor.answers)}"
     )
     sent = {(view["user_id"], view["article_id"], view["timestamp_ms"]) for view in traffic.pageviews}
+    (tmp_path / "outcomes.pickle").write_bytes(pickle.dumps((disturbed, rebuilt, undisturbed, counts)))
     assert disturbed["list ids"].keys() == sent
     assert_lists_keep_to_the_takedowns(lists, traffic)
     assert visitor.wrong == []
     assert not any(traffic.taken_down.keys() & set(names) for names in rebuilt_lists)
-    for promise, expected in undisturbed.items():
-        assert disturbed[promise] == rebuilt[promise] == expected, promise
+    assert disturbed == undisturbed
+    assert rebuilt == undisturbed
     assert counts == 2 * read_counts(calm.folder)
     assert (undisturbed["dead letters"], undisturbed["monitor"]["missing lists"]) == (traffic.rejects, 0)
     assert not any(undisturbed["histories"][user_id] for user_id in traffic.deleted)
