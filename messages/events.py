@@ -19,6 +19,10 @@ class Pageview(_Event, frozen=True):
     fraction_read: float | None = None
     engaged_s: float | None = None
     recommendation_id: str | None = None
+    device: str | None = None
+    referrer: str | None = None
+    region: str | None = None
+    is_subscriber: bool | None = None
     received_ms: int | None = None  # when Kafka got it, as the intake notes; None if it is replayed
 
 
@@ -36,6 +40,8 @@ class Article(_Event, frozen=True):
     is_paywalled: bool | None = None
     published_at_ms: int | None = None
     expires_at_ms: int | None = None
+    authors: tuple[str, ...] | None = None
+    tags: tuple[str, ...] | None = None
 
 
 class Withdrawal(_Event, frozen=True):

@@ -20,6 +20,10 @@ PAGEVIEW_FIELDS: dict[str, tuple[str, ...]] = {
     "fraction_read": ("fraction_read", "fraction_article_read"),
     "engaged_s": ("engaged_s", "time_engaged_in_s"),
     "recommendation_id": ("recommendation_id",),
+    "device": ("device",),
+    "referrer": ("referrer",),
+    "region": ("region",),
+    "is_subscriber": ("is_subscriber",),
 }
 ARTICLE_FIELDS: dict[str, tuple[str, ...]] = {
     "article_id": ("article_id", "article_drive_id"),
@@ -33,6 +37,8 @@ ARTICLE_FIELDS: dict[str, tuple[str, ...]] = {
     "is_paywalled": ("is_paywalled", "is_plus_article"),
     "published_at": ("published_at_ms", "published_at", "published_at_local"),
     "expires_at": ("expires_at_ms", "expires_at"),
+    "authors": ("authors", "author"),
+    "tags": ("tags",),
     "modified_at": ("modified_at_ms", "modified_at", "modified_at_local"),
 }
 

@@ -19,6 +19,8 @@ from messages.parsing.values import (
     to_flag,
     to_fraction,
     to_id,
+    to_label,
+    to_labels,
     to_number,
     to_seconds,
     to_text,
@@ -52,6 +54,10 @@ class _PlainPageview(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     fraction_read: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
     engaged_s: Annotated[float, msgspec.Meta(ge=0, le=MAX_ENGAGED_S)] | None = None
     recommendation_id: _Id | None = None
+    device: _Id | None = None
+    referrer: _Id | None = None
+    region: _Id | None = None
+    is_subscriber: bool | None = None
 
 
 _decode_plain = msgspec.json.Decoder(_PlainPageview).decode
@@ -99,6 +105,13 @@ class _Fields:
     def optional(self, field: str, convert: Callable[[object, str], _Value | None]) -> _Value | None:
         name = self.names.get(field)
         return None if name is None else convert(self._fields[name], name)
+
+    def side(self, field: str, convert: Callable[[object, str], _Value | None]) -> _Value | None:
+        """Trackers put all sorts under these names, and no message is worth losing for it."""
+        try:
+            return self.optional(field, convert)
+        except Rejected:
+            return None
 
     def required(self, field: str, convert: Callable[[object, str], _Value | None]) -> _Value:
         value = self.optional(field, convert)
@@ -178,6 +191,10 @@ class Parser:
             fraction_read=message.optional("fraction_read", to_fraction),
             engaged_s=message.optional("engaged_s", to_seconds),
             recommendation_id=message.optional("recommendation_id", to_id),
+            device=message.side("device", to_label),
+            referrer=message.side("referrer", to_label),
+            region=message.side("region", to_label),
+            is_subscriber=message.side("is_subscriber", to_flag),
         )
 
     def impression(self, raw: bytes | None, wall_ms: int) -> Impression:
@@ -282,6 +299,8 @@ class Parser:
             is_paywalled=message.optional("is_paywalled", to_flag),
             published_at_ms=message.optional("published_at", self._times.to_ms),
             expires_at_ms=message.optional("expires_at", self._times.to_ms),
+            authors=message.side("authors", to_labels),
+            tags=message.side("tags", to_labels),
         )
         if (article.published_at_ms or 0) >= LATEST_PUBLICATION_MS:
             raise Rejected(f"{message.names['published_at']} is too far in the future", article.published_at_ms)

@@ -6,6 +6,7 @@ import reprlib
 from decimal import Decimal
 
 MAX_ID_LENGTH = 256
+MAX_LABELS = 32
 MAX_ENGAGED_S = 1e9
 # Trackers report a little over 1 when a reader scrolls past the end. Far more than that is another unit.
 MAX_FRACTION = 2.0
@@ -14,6 +15,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 # Only where thousands cannot be mistaken for decimals: 1,300.5 or 1.300,5 or 1 300.
 _THOUSANDS = re.compile(r"\d{1,3}(?:(?:(,)\d{3})+\.\d+|(?:(\.)\d{3})+,\d+|(\s)\d{3}.*)")
+_LABEL_SEPARATOR = re.compile(r"[,;|]")
 _FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "wahr", "ja"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "0", "0.0", "falsch", "nein"), False
 )
@@ -66,6 +68,19 @@ def to_id(value: object, column: str) -> str | None:
     if value != int(value):
         raise Rejected(f"{column} is neither text nor an integer", value)
     return str(int(value))
+
+
+def to_label(value: object, column: str) -> str | None:
+    """Like an id, but a long one is cut, as a referrer's address may be long."""
+    return to_id(value[:MAX_ID_LENGTH] if isinstance(value, str) else value, column)
+
+
+def to_labels(value: object, column: str) -> tuple[str, ...] | None:
+    """A list, or one text with `,`, `;` or `|` between them. A list that was written out as text loses its brackets."""
+    if isinstance(value, str):
+        value = [part.strip().strip("[]'\"") for part in _LABEL_SEPARATOR.split(value, MAX_LABELS)]
+    labels = (to_label(part, column) for part in (value[:MAX_LABELS] if isinstance(value, list | tuple) else [value]))
+    return tuple(dict.fromkeys(filter(None, labels))) or None
 
 
 def to_number(value: object, column: str) -> float | None:

@@ -7,7 +7,7 @@ from messages.events import Article
 from messages.parsing.columns import InputSettings
 from messages.parsing.parser import Parser, TooLarge
 from messages.parsing.times import AmbiguousDate, TimeReader
-from messages.parsing.values import Rejected, is_missing, to_flag, to_id
+from messages.parsing.values import Rejected, is_missing, to_flag, to_id, to_labels
 from replay.counts import EMPTY_ROW, TableCounts
 from replay.readers.batch import Batch, python_values
 
@@ -24,6 +24,8 @@ class ArticleChecker:
         self._dispensable: dict[str, Callable[[object, str], object]] = {
             "category": to_id,
             "is_paywalled": to_flag,
+            "authors": to_labels,
+            "tags": to_labels,
             "modified_at": self._times.to_ms,
         }
 

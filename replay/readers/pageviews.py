@@ -13,10 +13,17 @@ from messages.errors import UserError
 from messages.parsing.columns import InputSettings
 from messages.parsing.parser import MAX_AHEAD_MS
 from messages.parsing.times import AmbiguousDate, TimeReader
-from messages.parsing.values import Rejected, to_fraction, to_id, to_seconds
+from messages.parsing.values import Rejected, to_flag, to_fraction, to_id, to_label, to_seconds
 from replay.counts import EMPTY_ROW, NO_ARTICLE, TableCounts
 from replay.readers.batch import Batch, python_values
-from replay.readers.plain_columns import plain_fractions, plain_ids, plain_seconds, plain_times
+from replay.readers.plain_columns import (
+    plain_flags,
+    plain_fractions,
+    plain_ids,
+    plain_labels,
+    plain_seconds,
+    plain_times,
+)
 
 REQUIRED = ("user_id", "article_id", "timestamp")
 # In the order of `Pageview`'s fields.
@@ -30,6 +37,10 @@ SCHEMA = pa.schema(
         "fraction_read": pa.float64(),
         "engaged_s": pa.float64(),
         "recommendation_id": pa.string(),
+        "device": pa.string(),
+        "referrer": pa.string(),
+        "region": pa.string(),
+        "is_subscriber": pa.bool_(),
     }
 )
 
@@ -59,6 +70,8 @@ class PageviewChecker:
             "timestamp": _Rule(partial(plain_times, zone=times.zone), times.to_ms),
             "fraction_read": _Rule(plain_fractions, to_fraction),
             "engaged_s": _Rule(plain_seconds, to_seconds),
+            **dict.fromkeys(("device", "referrer", "region"), _Rule(plain_labels, to_label)),
+            "is_subscriber": _Rule(plain_flags, to_flag),
         }
         self._latest_ms = wall_ms + MAX_AHEAD_MS
         self._counts = counts

@@ -31,6 +31,19 @@ def plain_ids(column: pa.Array, name: str) -> pa.Array | None:
     return pc.if_else(pc.equal(lengths, 0), None, ids)
 
 
+def plain_labels(column: pa.Array, name: str) -> pa.Array | None:
+    text = _cast(column.cast(pa.large_binary()), pa.string()) if _is_text(column) else None
+    return plain_ids(column if text is None else pc.utf8_slice_codeunits(text, 0, MAX_ID_LENGTH), name)
+
+
+def plain_flags(column: pa.Array, name: str) -> pa.Array | None:
+    if pa.types.is_integer(column.type) and _within(column, 0, 1):
+        return column.cast(pa.bool_())
+    if _is_text(column):
+        return _cast(pc.if_else(pc.equal(column, ""), None, column), pa.bool_())
+    return column if pa.types.is_boolean(column.type) else None
+
+
 def plain_fractions(column: pa.Array, name: str) -> pa.Array | None:
     numbers = _plain_numbers(column, MAX_FRACTION * fraction_scale(name))
     if numbers is None:

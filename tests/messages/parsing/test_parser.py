@@ -226,3 +226,33 @@ def test_damaged_bytes_are_rejected_or_mean_what_the_standard_library_reads(posi
     raw = view()[:position] + inserted + view()[position + removed :]
     result = outcome(parser.pageview, raw, NOW_MS)
     assert isinstance(result, str) or result == parser.pageview_from(json.loads(raw), NOW_MS)
+
+
+@pytest.mark.parametrize(
+    ("sent", "expected"),
+    [
+        (
+            {"device": "phone", "region": 21, "is_subscriber": "yes"},
+            {"device": "phone", "region": "21", "is_subscriber": True},
+        ),
+        ({"referrer": "https://a.example/" + "x" * 900}, {"referrer": ("https://a.example/" + "x" * 900)[:256]}),
+        ({"device": {"os": "x"}, "region": [1], "is_subscriber": "trial", "referrer": ""}, {}),
+    ],
+)
+def test_a_side_field_never_costs_its_pageview(sent, expected):
+    fields = {"user_id": "r", "article_id": "a", "timestamp_ms": 10**12}
+    assert Parser().pageview(json.dumps(fields | sent).encode(), 10**12) == Pageview(**fields, **expected)
+
+
+@pytest.mark.parametrize(
+    ("sent", "expected"),
+    [
+        *((tags, ("river", "otters")) for tags in ("river, otters", "river|otters|", "['river', 'otters']")),
+        (["a, b", None, 7, "a, b"], ("a, b", "7")),
+        ([*map(str, range(99))], tuple(map(str, range(32)))),
+        *((nothing, None) for nothing in ([], "", "[]", [{"name": "x"}], {"a": 1})),
+    ],
+)
+def test_tags_and_authors_are_lists_or_text(sent, expected):
+    found = Parser().article_from({"article_id": "a", "tags": sent, "authors": sent})
+    assert (found.tags, found.authors) == (expected, expected)
