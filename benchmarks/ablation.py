@@ -7,43 +7,50 @@ before TIME without that row's inputs, and tested on those after. The candidates
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
 
+from benchmarks.trained_once import ranks_after
 from messages.events import Pageview
 from messages.parsing.columns import InputSettings
 from ranking.evaluation.questions import OpenQuestions
+from ranking.features.audience import Audience
+from ranking.features.co_reading import CoReading
+from ranking.features.engagement import Engagement
 from ranking.features.freshness import Freshness
+from ranking.features.id_vectors import IdVectors
 from ranking.features.popularity import Popularity
 from ranking.features.skips import Skips
 from ranking.features.taste import Taste
 from ranking.features.text import TEXT_FEATURES
-from ranking.registry import BUILT_IN
+from ranking.features.transitions import Transitions
 from ranking.sources import links
 from ranking.sources.protocol import LIST_LENGTH
 from replay.backtest import evenly_chunked
 from replay.log import open_log, parse_time
 from serving.models.versions import ModelFolder
-from training.data.examples import input_steps
 from training.learner import Learner
-from training.networks.combined import Networks
 from training.networks.fitting import use_threads
-from training.settings import RankerSettings, TrainingSettings
+from training.settings import TrainingSettings
 
 _EPOCHS = 4
 _FEW_CLICKS = 5
-_ENCODER = ("sequence", "like_")
-_WITHOUT = {
+_BEHAVIOUR = {
+    "id vectors": IdVectors.features,
+    "lift": CoReading.features,
+    "audience and reading time": (*Audience.features, *Engagement.features),
+    "transitions by situation": Transitions.features,
+}
+_WITHOUT: dict[str, Iterable[str]] = {
     "nothing": (),
     "all text": TEXT_FEATURES,
     "MARS": ("mars",),
     "the sequence model's prediction": ("sequence",),
-    "everything from the sentence encoder": _ENCODER,
-    "all taste (text and categories)": (*TEXT_FEATURES, *Taste.features),
-    "all taste but MARS": (*_ENCODER, *Taste.features),
-    "all taste but the prediction": ("mars", "like_", *Taste.features),
+    **_BEHAVIOUR,
+    "those four together": [name for names in _BEHAVIOUR.values() for name in names],
     "categories": Taste.features,
     "transitions and co-reading": links.Links.features,
     "popularity": ("portal_reads", *Popularity.features),
@@ -65,26 +72,6 @@ def questions(pageviews: list[Pageview], from_ms: int) -> dict[int, bool]:
     return found
 
 
-def ranks_without(names: tuple[str, ...], learning: np.ndarray, test: np.ndarray) -> np.ndarray:
-    settings = RankerSettings(without=names)
-    networks, random = Networks(TrainingSettings(ranker=settings), 0), np.random.default_rng(0)
-
-    def inputs(records: np.ndarray) -> np.ndarray:
-        return np.asarray(records["inputs"].transpose(0, 2, 1) / input_steps(networks.inputs))
-
-    def draw() -> list[np.ndarray]:
-        picked = random.integers(len(learning), size=settings.batch)
-        return [learning[name][picked] for name in ("inputs", "context", "candidates", "label")]
-
-    sample = learning[:: max(len(learning) // 2000, 1)]
-    networks.ranker.standardise(inputs(sample)[sample["candidates"] > 0][:, : len(BUILT_IN)], sample["context"])
-    steps = _EPOCHS * len(learning) // settings.batch
-    networks.fitters["ranker"].fit(draw, steps, settings.learning_rate, lambda *_: None)
-    parts = np.array_split(test, len(test) // 1000 + 1)
-    scores = np.concatenate([networks.ranker(inputs(p), p["context"], p["candidates"] > 0) for p in parts])
-    return np.asarray((scores >= scores[np.arange(len(test)), test["label"], None]).sum(axis=1))
-
-
 def main(folder: Path, from_ms: int) -> None:
     use_threads(spare=1)
     with open_log([str(folder / "pageviews.parquet")], [str(folder / "articles.parquet")], InputSettings()) as log:
@@ -103,7 +90,7 @@ def main(folder: Path, from_ms: int) -> None:
     print(f"{len(asked):,} questions, {sum(asked.values()):,} on articles with fewer than {_FEW_CLICKS} clicks\n")
     print("| without | Recall@10 | MRR@10 | few clicks: Recall@10 | MRR@10 |\n|---|---|---|---|---|")
     for row, names in _WITHOUT.items():
-        ranks = ranks_without(tuple(names), learning, test)
+        ranks = ranks_after(learning, test, _EPOCHS, tuple(names))
         hits = ranks <= LIST_LENGTH
         groups = (slice(None), len(asked)), (is_cold, sum(asked.values()))
         figures = [gain[members].sum() / count for members, count in groups for gain in (hits, hits / ranks)]

@@ -26,6 +26,7 @@ class ListQuery(_Query, kw_only=True):
     excluded: list[str] = []
     in_transit: list[Pageview] = []  # Kafka has them, but the worker may not yet
     neighbours: list[int] = []  # for "similar": article keys, nearest first
+    cosines: list[float] = []  # of those
 
 
 class HistoryQuery(_Query, kw_only=True):

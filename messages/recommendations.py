@@ -16,7 +16,7 @@ class Item(msgspec.Struct, omit_defaults=True, gc=False):
     article_id: str
     score: float | None = None
     reason: Annotated[str, msgspec.Meta(extra_json_schema={"enum": list(REASONS)})] | None = None
-    because: Annotated[str | None, msgspec.Meta(description="The article of the history that it matches.")] = None
+    because: Annotated[str | None, msgspec.Meta(description="A clearly related article of the history.")] = None
     title: str | None = None  # this and the URL are sent only over HTTP
     url: str | None = None
 

@@ -23,6 +23,7 @@ from replay.counts import LogCounts
 
 if TYPE_CHECKING:
     from nextread.web.dashboard.page import Report
+    from replay.scoreboard import Lead
 
 _TEXT = pa.string()
 _ITEM = pa.struct([("article_id", _TEXT), ("score", pa.float64()), ("reason", _TEXT), ("because", _TEXT)])
@@ -39,7 +40,7 @@ _LISTS = pa.schema(
 _SCORES = pa.schema(
     [("strategy", _TEXT), ("group", _TEXT), ("questions", pa.int64())]
     + [(f"{measure}{end}", pa.float64()) for measure in ("recall", "mrr", "ndcg") for end in ("", "_margin")]
-    + [("coverage", pa.float64())]
+    + [("coverage", pa.float64()), ("note", _TEXT)]
 )
 
 
@@ -47,6 +48,7 @@ _SCORES = pa.schema(
 class BacktestResult:
     lists: pa.Table
     figures: dict[str, Any]  # by strategy, then by group of questions
+    leads: "dict[str, Lead]"  # by measure
     log: LogCounts
     model_version: int | None
     charts: "Report"
@@ -114,11 +116,11 @@ def backtest(
         learner.recommender.policy = Policy(chosen.lists, chosen.experiment)
         chunks = counted(log.events(), bars, "Backtesting", log.pageview_count + log.article_count)
         scoreboard = run(chunks, learner, from_ms, keep if on_lists is True else on_lists or None, own)
-        charts = Report(f"Backtest of {used}", used, scoreboard.timeline.quality(), model_versions(models))
+        charts = Report(f"Backtest of {used}", used, scoreboard.quality(), model_versions(models))
     if unmatched := [name for name, lists in own.items() if not lists.matched]:
         raise UserError(f"No list of {unmatched[0]} is for a tested pageview: check their ids, times and time zone")
     lists, version = pa.Table.from_batches(batches, _LISTS), learner.recommender.switch.version
-    return BacktestResult(lists, scoreboard.report(), log.counts, version, charts)
+    return BacktestResult(lists, scoreboard.report(), scoreboard.leads(used), log.counts, version, charts)
 
 
 def _source(given: object) -> list[str] | pa.Table:

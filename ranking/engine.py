@@ -22,6 +22,7 @@ from ranking.state.neighbours import Neighbours, ScopedArticle
 from ranking.state.recency import note_reads
 from ranking.state.scopes import Scopes
 from ranking.state.trails import TRAIL_LENGTH, Trails
+from ranking.state.traits import Traits
 from ranking.stored import Stored
 
 
@@ -118,15 +119,20 @@ class Engine:
         pageviews = [event for event in batch if type(event) is Pageview]
         rows = np.array([self.catalogue.row(view.article_id, self.pageview_count) for view in pageviews], np.int32)
         _clear_histories(batch, find_reader)
-        views, numbers = self.uncounted(rows, self.clock.now_ms), np.full(len(rows), self.pageview_count)
+        views, numbers = self.uncounted(pageviews, rows, self.clock.now_ms), np.full(len(rows), self.pageview_count)
         return self._answer(self.live, pageviews, views, numbers, find_reader, quotas, moment)
 
-    def uncounted(self, rows: Rows, present_ms: int) -> Views:
-        count = len(rows)
+    def uncounted(
+        self, pageviews: list[Pageview], rows: Rows, present_ms: int, in_transit: Sequence[Sequence[Pageview]] = ()
+    ) -> Views:
+        count, now = len(rows), self._trails.traits_of([view.user_id for view in pageviews], in_transit)
+        traits = Traits(now, now, np.zeros(count, np.float32))
         now_ms = np.full(count, max(present_ms, self.clock.now_ms))
         news_time = np.full(count, self.clock.news_time_at(present_ms))
         no, trail = np.zeros(count, np.bool_), np.zeros((count, TRAIL_LENGTH), np.int32)
-        return Views(rows, np.zeros_like(rows), now_ms, news_time, no, no, trail, np.full_like(rows, NO_REQUEST))
+        return Views(
+            rows, np.zeros_like(rows), now_ms, news_time, no, no, trail, traits, np.full_like(rows, NO_REQUEST)
+        )
 
     def _answer(
         self,
@@ -149,7 +155,9 @@ class Engine:
             max(view.received_ms, moment.present_ms) if view.received_ms else view.timestamp_ms for view in answered
         ]
         features = signals.gather_and_describe(self.source_inputs(views, requests, places, quotas))
-        return Candidates(answered, places, views.counted[asked], requests, features, describe_context(requests), views)
+        return Candidates(
+            answered, places, views.counted[asked], requests, features, describe_context(views, requests), views
+        )
 
     def _file_articles(self, batch: Sequence[Event]) -> tuple[list[Pageview], list[int]]:
         catalogue, first_number = self.catalogue, self.pageview_count
@@ -177,16 +185,14 @@ class Engine:
 
     def _follow_readers(self, signals: LiveSignals, pageviews: list[Pageview], articles: list[int]) -> Views:
         rows = np.array(articles, np.int32)
-        timestamps_ms = np.array([view.timestamp_ms for view in pageviews], np.int64)
-        user_ids = [view.user_id for view in pageviews]
-        steps = self._trails.extend(user_ids, rows, self.catalogue.facts["key"][rows], timestamps_ms)
+        steps, traits = self._trails.extend(pageviews, rows, self.catalogue.facts["key"][rows])
         now_ms, news_time = signals.clock.advance(pageviews, steps.counted)
         signals.pageview_count += len(pageviews)
         scopes = np.array([self.scopes.number(view.publisher_id, view.portal_id) for view in pageviews], np.int32)
         self.scopes.count(scopes)
         in_session = (steps.gap_ms >= 0) & (steps.gap_ms <= SESSION_GAP_MS) & (steps.trail[:, 0] != 0)
         request_index = np.full(len(rows), NO_REQUEST, np.int32)
-        return Views(rows, scopes, now_ms, news_time, steps.counted, in_session, steps.trail, request_index)
+        return Views(rows, scopes, now_ms, news_time, steps.counted, in_session, steps.trail, traits, request_index)
 
     def source_inputs(
         self, views: Views, requests: Requests, places: list[ScopedArticle], quotas: Quotas

@@ -24,10 +24,11 @@ def candidates_for(
 ) -> Candidates:
     """For readers who stand at these pageviews, which are all of the present."""
     requests, places = _requests_for(engine, queries, pageviews, readers, quotas)
-    views = engine.uncounted(np.array([row for row, _ in places], np.int32), pageviews[0].timestamp_ms)
+    rows, in_transit = np.array([row for row, _ in places], np.int32), [query.in_transit for query in queries]
+    views = engine.uncounted(pageviews, rows, pageviews[0].timestamp_ms, in_transit)
     views.request_index[:] = np.arange(len(places))
     features = engine.live.gather_and_describe(engine.source_inputs(views, requests, places, quotas))
-    return Candidates(pageviews, places, views.counted, requests, features, describe_context(requests), views)
+    return Candidates(pageviews, places, views.counted, requests, features, describe_context(views, requests), views)
 
 
 def sift(

@@ -10,11 +10,12 @@ from ranking.arrays import Bools, Floats, Rows, kernel
 from ranking.candidates import Candidates
 from ranking.features.declaration import DRIVERS
 from ranking.features.text import TEXT_PLANES
+from ranking.relatedness import Relations, related_read, relations_of
 from ranking.requests import Requests
 from ranking.rules.draft import FREE, Draft
 from ranking.sources.popular import UNCHARTED
 from ranking.state.recency import is_being_read, is_dormant
-from ranking.strategies import STRATEGIES, Drivers, Memory, ModelScores, follow_terms
+from ranking.strategies import STRATEGIES, Drivers, ModelScores, follow_terms
 
 TASTE, READ_NEXT, TRENDING, NEW, FILLER, PINNED, BOOSTED, EXPLORATION = map(
     REASONS.index, ("taste", "read_next", "trending", "new", "filler", "pinned", "boosted", "exploration")
@@ -27,7 +28,6 @@ _LEAST_FOLLOWED = 0.2  # above the floor of the counts
 # Stand-ins of the right types, for what no list of the batch has been ordered by.
 _NO_FLAGS, _NO_ROWS, _NO_FLOATS = np.zeros((0, 0), np.bool_), np.zeros((0, 0), np.int32), np.zeros((0, 0), np.float32)
 _NO_DRIVERS = Drivers(_NO_ROWS, np.zeros((0, 0, 0), np.float32))
-_NO_MEMORY = Memory(_NO_ROWS, np.zeros(0, np.int32), _NO_FLOATS, _NO_FLOATS)
 
 
 class Explained(NamedTuple):
@@ -37,7 +37,7 @@ class Explained(NamedTuple):
     articles: Rows
     scores: Floats
     reasons: Rows  # numbers among REASONS
-    because: Rows  # for "taste", the article that MARS attended to; else 0
+    because: Rows  # a read that is clearly related; else 0
 
 
 class _Evidence(NamedTuple):
@@ -46,7 +46,7 @@ class _Evidence(NamedTuple):
     is_followed: Bools
     has_text: Floats
     drivers: Drivers
-    memory: Memory
+    relations: Relations
     new_for_ms: float
 
 
@@ -63,7 +63,7 @@ def explain(
         is_followed,
         _NO_FLOATS if model is None or model.text is None else model.text[TEXT_PLANES["has_text"]],
         (model and model.drivers) or _NO_DRIVERS,
-        (model and model.memory) or _NO_MEMORY,
+        relations_of(candidates, model and model.meanings),
         float(new_for_ms),
     )
     most = draft.positions.size
@@ -84,8 +84,8 @@ def _explain(requests: Requests, draft: Draft, evidence: _Evidence, out: Explain
             article = requests.candidates[index, position]
             reason = draft.reasons[index, position] or _reason(requests, evidence, index, position)
             out.articles[item], out.scores[item], out.reasons[item] = article, draft.scores[index, position], reason
-            if reason == TASTE and evidence.strategies[index] != _SEQUENCE and len(evidence.memory.histories):
-                out.because[item] = _most_attended(evidence.memory, index, article)
+            if reason in (TASTE, READ_NEXT):
+                out.because[item] = related_read(requests, evidence.relations, index, position)
             item += 1
         out.ends[index] = item
 
@@ -123,15 +123,3 @@ def _strongest_driver(drivers: Drivers, index: int, position: int, is_read: bool
             if is_true and drivers.lifts[index, k, driver] > most:
                 strongest, most = driver, drivers.lifts[index, k, driver]
     return strongest
-
-
-@kernel
-def _most_attended(memory: Memory, index: int, article: int) -> int:
-    attended, best, offered = 0, np.float32(-np.inf), memory.slots[article]
-    for k in range(memory.histories.shape[1] if offered else 0):
-        read, match = memory.slots[memory.histories[index, k]], np.float32(0)
-        for d in range(memory.read.shape[1]):
-            match += memory.read[read, d] * memory.offered[offered, d]
-        if read and match > best:
-            attended, best = memory.histories[index, k], match
-    return attended

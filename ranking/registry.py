@@ -1,6 +1,17 @@
 """The candidate sources and the groups of features, in the order in which they run. Snapshots hold their keys."""
 
-from ranking.features import freshness, popularity, skips, taste
+from ranking.features import (
+    audience,
+    co_reading,
+    engagement,
+    freshness,
+    id_vectors,
+    labels,
+    popularity,
+    skips,
+    taste,
+    transitions,
+)
 from ranking.features.declaration import FeatureGroup, Features
 from ranking.sources import links, neighbours, newest, other_categories, popular, promoted
 from ranking.sources.protocol import CandidateSource
@@ -18,5 +29,11 @@ FEATURE_GROUPS: dict[str, type[FeatureGroup]] = {
     "freshness": freshness.Freshness,
     "skips": skips.Skips,
     "taste": taste.Taste,
+    "transitions": transitions.Transitions,
+    "co_reading": co_reading.CoReading,
+    "audience": audience.Audience,
+    "id_vectors": id_vectors.IdVectors,
+    "labels": labels.Labels,
+    "engagement": engagement.Engagement,
 }
 BUILT_IN = Features.joined(*(kind.features for kinds in (SOURCES, FEATURE_GROUPS) for kind in kinds.values()))

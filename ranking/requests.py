@@ -12,6 +12,7 @@ from ranking.arrays import Bools, Doubles, Longs, Rows, kernel
 from ranking.rules.block import is_blocked
 from ranking.rules.eligibility import is_current, is_shown_on
 from ranking.state.recency import is_being_read
+from ranking.state.traits import Traits
 
 NO_REQUEST = -1
 
@@ -47,6 +48,7 @@ class Views(NamedTuple):
     counted: Bools
     in_session: Bools  # it came within half an hour of the reader's previous one
     trail: Rows
+    traits: Traits
     request_index: Rows  # which of `Requests` answers it, or NO_REQUEST
 
 

@@ -11,6 +11,7 @@ from ranking.features.text import TEXT_PLANES
 from ranking.sources.protocol import Quotas
 
 STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
+TEXT_STRATEGIES = ("mars", "sequence")
 
 _FOLLOW_SMOOTHING = 5
 _BELOW_EVERY_TEXT_SCORE = 1000
@@ -21,13 +22,12 @@ class Drivers(NamedTuple):
     lifts: Floats  # [lists, some, DRIVERS]: what each adds to their fused scores
 
 
-class Memory(NamedTuple):
-    """What MARS attends to. An article's vectors are at slots[row]; slot 0 means that it has none."""
+class Meanings(NamedTuple):
+    """An article's vector is at slots[row]; slot 0 means that it has none."""
 
     histories: Rows  # [lists, length]
     slots: Rows
-    read: Floats
-    offered: Floats
+    vectors: Floats
 
 
 class ModelScores(NamedTuple):
@@ -35,7 +35,7 @@ class ModelScores(NamedTuple):
     fused: Floats | None  # [lists, width]; None until a ranker beats `follow`
     text: Floats | None  # [TEXT_FEATURES, lists, width]; None for a log without text
     drivers: Drivers | None = None
-    memory: Memory | None = None
+    meanings: Meanings | None = None
 
 
 class Ranked(NamedTuple):
@@ -46,7 +46,7 @@ class Ranked(NamedTuple):
 
 def quotas_for(strategy: Strategy) -> Quotas:
     """A text model can judge an article that no one has read, so it is given many of those."""
-    if strategy in ("mars", "sequence"):
+    if strategy in TEXT_STRATEGIES:
         return Quotas(width=128, popular_now=16, popular_lately=8, newest=72, neighbours=24)
     return Quotas()
 
@@ -63,7 +63,7 @@ def scores_by(strategy: Strategy, candidates: Candidates, model: ModelScores | N
     used: list[Strategy]
     if strategy == "fused" and model and model.fused is not None:
         scores, used = model.fused, [strategy] * count
-    elif strategy in ("mars", "sequence") and model and model.text is not None:
+    elif strategy in TEXT_STRATEGIES and model and model.text is not None:
         has_text: Bools = model.text[TEXT_PLANES["has_text"]] > 0
         filler = popular_scores(candidates) - _BELOW_EVERY_TEXT_SCORE
         scores = np.where(has_text, model.text[TEXT_PLANES[strategy]], filler)

@@ -3,24 +3,31 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from messages.events import stable_key
 from ranking.arrays import Longs, Rows, grown
-from ranking.evaluation.intervals import Ratio
+from ranking.evaluation.intervals import Ratio, difference, interval
 from ranking.evaluation.metrics import gains
 from ranking.evaluation.questions import OpenQuestions
-from ranking.evaluation.timeline import Timeline
+from ranking.evaluation.timeline import Quality, Timeline
 from ranking.sources.protocol import LIST_LENGTH
 from ranking.state.catalogue import Catalogue
 from ranking.state.clock import HOUR_MS
-from ranking.strategies import STRATEGIES, rank
+from ranking.strategies import STRATEGIES, TEXT_STRATEGIES, Ranked, rank
 from replay.own_lists import OwnLists
 from serving.recommender import Scored, chosen_articles
 
 GROUPS = ("all", "new_readers", "articles_under_an_hour", "articles_under_five_clicks")
 _FEW_CLICKS = 5
 _DAYS_CHARTED = 1000
+
+
+class Lead(msgspec.Struct):
+    over: str
+    value: float
+    margin: float
 
 
 class _Guess(NamedTuple):
@@ -31,10 +38,11 @@ class _Guess(NamedTuple):
 class Scoreboard:
     def __init__(self, catalogue: Catalogue, from_ms: int, own: Mapping[str, OwnLists]) -> None:
         self._names = (*STRATEGIES, *own)
-        self.timeline = Timeline(self._names, _DAYS_CHARTED)
+        self._timeline = Timeline(self._names, _DAYS_CHARTED)
         self._catalogue = catalogue
         self._from_ms = from_ms
         self._own = own
+        self._ran: set[str] = set()
         self._questions: OpenQuestions[_Guess] = OpenQuestions()
         self._clicks: Rows = np.zeros(1, np.int32)
         self._listed: list[set[int]] = [set() for _ in self._names]
@@ -64,28 +72,64 @@ class Scoreboard:
             self._clicks[rows[i]] += 1
         if facts:
             answers = self._catalogue.facts["key"][rows][answering]
-            ranks = self.timeline.add(records["now_ms"][answering], np.stack(guesses), answers)
+            ranks = self._timeline.add(records["now_ms"][answering], np.stack(guesses), answers)
             self._answers.append(np.column_stack([np.array(facts, np.int64), ranks]))
 
     def report(self) -> dict[str, Any]:
-        """By strategy: its coverage of the catalogue, and the measures for each group of questions."""
-        answers = np.concatenate([np.zeros((0, 1 + len(GROUPS) + len(self._names)), np.int64), *self._answers])
+        """By strategy: its coverage of the catalogue, and for each group of questions the measures or a note."""
         articles = set(self._catalogue.facts["key"][self._catalogue.oldest_first()].tolist())
         report: dict[str, Any] = {}
-        for number, strategy in enumerate(self._names):
-            report[strategy] = {"coverage": round(len(self._listed[number] & articles) / max(len(articles), 1), 4)}
-            for column, group in enumerate(GROUPS, 1):
-                members = answers[answers[:, column] == 1]
-                figures: dict[str, float] = {"questions": len(members)}
-                for name, values in gains(members[:, 1 + len(GROUPS) + number]).items() if len(members) else ():
-                    mean, margin = float(values.mean()), Ratio.of_means(values, members[:, 0]).margin()
-                    figures |= {name: round(mean, 4), f"{name}_margin": round(margin, 4)}
-                report[strategy][group] = figures
+        for name, listed in zip(self._names, self._listed, strict=True):
+            coverage = round(len(listed & articles) / max(len(articles), 1), 4)
+            report[name] = {"coverage": coverage if name in self._ran else None}
+            report[name] |= {group: self._figures(name, group) for group in GROUPS}
         return report
+
+    def leads(self, strategy: str) -> dict[str, Lead]:
+        """By measure, over the best of the others. Both answer the same questions, which narrows the interval."""
+        others = {name: self._measures(name, "all") for name in self._names if name in self._ran - {strategy}}
+        leads = {}
+        for measure, own in self._measures(strategy, "all").items() if strategy in self._ran else ():
+            rival = max(others, key=lambda name: others[name][measure].numerators.sum())
+            if (lead := difference(own, others[rival][measure])).value is not None and lead.margin is not None:
+                leads[measure] = Lead(rival, round(lead.value, 4), round(lead.margin, 4))
+        return leads
+
+    def quality(self) -> Quality:
+        quality = self._timeline.quality()
+        for curves in (quality.recall, quality.mrr, quality.coverage):
+            for name in set(self._names) - self._ran:
+                curves[name] = [None] * len(curves[name])
+        for name in set(self._names) - self._ran:
+            for scores in (quality.overall, quality.recent):
+                scores.recall[name] = scores.mrr[name] = None
+        return quality
+
+    def _figures(self, name: str, group: str) -> dict[str, Any]:
+        measures = self._measures(name, group)
+        figures: dict[str, Any] = {"questions": int(measures["recall"].denominators.sum())}
+        if name not in self._ran:
+            is_textless = name in TEXT_STRATEGIES and not self._catalogue.facts["text_key"].any()
+            return figures | {"note": "no text" if is_textless else "no model yet" if self._ran else "too few"}
+        for measure, ratio in measures.items():
+            if (found := interval(ratio)).value is not None:
+                margin = None if found.margin is None else round(found.margin, 4)
+                figures |= {measure: round(found.value, 4), f"{measure}_margin": margin}
+        return figures if measures["recall"].has_enough_clusters() else figures | {"note": "too few"}
+
+    def _measures(self, name: str, group: str) -> dict[str, Ratio]:
+        answers = np.concatenate([np.zeros((0, 1 + len(GROUPS) + len(self._names)), np.int64), *self._answers])
+        self._answers = [answers]
+        members = answers[answers[:, 1 + GROUPS.index(group)] == 1]
+        ranks = members[:, 1 + len(GROUPS) + self._names.index(name)]
+        return {measure: Ratio.of_means(values, members[:, 0]) for measure, values in gains(ranks).items()}
 
     def _lists(self, scored: Scored) -> Longs:
         """[pageviews, names, LIST_LENGTH] of article keys."""
         candidates, keys = scored.candidates, self._catalogue.facts["key"]
-        ours = [keys[chosen_articles(candidates, rank(strategy, *scored, LIST_LENGTH))] for strategy in STRATEGIES]
+        ranked: dict[str, Ranked] = {strategy: rank(strategy, *scored, LIST_LENGTH) for strategy in STRATEGIES}
+        # `fused` is meant to begin as `follow`. The figures of a text model that never ran would be another's.
+        self._ran |= {name for name in self._names if name not in TEXT_STRATEGIES or name in ranked[name].strategies}
+        ours = [keys[chosen_articles(candidates, lists)] for lists in ranked.values()]
         theirs = [np.array([own.of(view) for view in candidates.pageviews], np.int64) for own in self._own.values()]
         return np.stack([*ours, *theirs], axis=1)

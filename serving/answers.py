@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from messages.deletions import RecentDeletions
-from messages.events import Event, Forget, Pageview
+from messages.events import Event, Forget, Pageview, stable_key
 from messages.parsing.parser import to_json
 from messages.queries import Answer, ForgottenQuery, HistoryQuery, ListQuery, Query, RulesQuery
 from messages.recommendations import Item, encode
@@ -102,7 +102,8 @@ class Answers:
         ids, version, answers = self._catalogue.ids, self._recommender.switch.version, []
         sifted = sift(self._engine, queries, views, readers, self._recommender.policy.lists.distinct_stories)
         for query, rows in zip(queries, sifted.tolist(), strict=True):
-            items = [Item(ids[row]) for row in rows[: query.limit] if row]
+            cosines = dict(zip(query.neighbours, np.round(query.cosines, 3).tolist(), strict=False))
+            items = [Item(ids[row], cosines.get(stable_key(ids[row]))) for row in rows[: query.limit] if row]
             self._label(items)
             answers.append(Answer(encode(Similar(query.article_id, version, items))))
         return answers

@@ -1,6 +1,8 @@
 """Events in, lists out, with no service in between."""
 
-from messages.events import Article, Pageview
+from msgspec.structs import replace
+
+from messages.events import Article, Pageview, stable_key
 from ranking.engine import Engine
 from ranking.sources.protocol import Quotas
 from ranking.state.histories import RecentReaders
@@ -52,3 +54,18 @@ def stored_bytes(state):
 def restored(state, fresh):
     restore(fresh, {path: array.copy() for path, array in to_arrays(state).items()})
     return fresh
+
+
+def with_side_fields(events):
+    def decorated(event):
+        if isinstance(event, Article):
+            return replace(event, tags=(event.category, event.article_id[:3]), authors=(event.article_id[-3],))
+        kind = stable_key(event.user_id) % 6
+        sides = {
+            "device": f"d{kind % 2}",
+            "region": f"r{kind}",
+            "referrer": f"https://{event.timestamp_ms % 3}.example",
+        }
+        return replace(event, **sides, is_subscriber=kind == 0)
+
+    return [*map(decorated, events)]

@@ -121,7 +121,8 @@ class Learner:
 
     def train(self) -> Manifest | None:
         state, engine = self.state, self.state.engine
-        new_pageviews, state.trained_at = engine.pageview_count - state.trained_at, engine.pageview_count
+        trained_at, state.trained_at = state.trained_at, engine.pageview_count
+        new_pageviews = engine.pageview_count - trained_at
         late, state.late_at_training = (
             engine.past.pageview_count - state.late_at_training,
             engine.past.pageview_count,
@@ -133,7 +134,7 @@ class Learner:
         self._use_upcoming_version()
         new_pageviews //= state.sample.one_in
         gathered = engine.features, engine.catalogue, state.text_store, state.reads, state.examples
-        data = TrainingData(*gathered, now_ms, engine.pageview_count, new_pageviews)
+        data = TrainingData(*gathered, now_ms, engine.pageview_count, new_pageviews, trained_at)
         self.runs += 1
         try:
             self._upcoming, self.problem = self._retraining.run(data), self._retraining.problem

@@ -27,8 +27,10 @@ from serving.vectors.embedder import TextStore
 from training.data.corpus import Corpus
 from training.data.examples import Examples, input_steps
 from training.data.reads import Draw, Reads, ReadWindow, deep_enough, with_distinct_texts
+from training.gate import RECORD_LENGTH, has_lost_to_follow, is_worse, reciprocal_ranks
 from training.networks.combined import Networks
 from training.networks.fitting import Batch, OnStep, side_by_side
+from training.ranker_plan import plan_ranker
 from training.settings import TrainingSettings
 
 log = logging.getLogger(__name__)
@@ -37,6 +39,7 @@ _MOST_HELD_OUT = 1000
 _FEWEST_EXAMPLES = 50
 _FEWEST_READS = 50
 _MOST_TEXTS = 100_000
+_FEWEST_TEXT_STEPS, _MOST_TEXT_STEPS = 20, 300
 
 
 class TrainingData(NamedTuple):
@@ -47,7 +50,8 @@ class TrainingData(NamedTuple):
     examples: Examples
     now_ms: int
     pageviews: int
-    new_pageviews: int
+    new_pageviews: int  # of the sampled readers
+    trained_at: int  # the pageviews at the run before
 
 
 class Retraining:
@@ -76,23 +80,25 @@ class Retraining:
             return None
 
         networks = self._restored(live, data.features, corpus is not None or bool(live and live.dimensions))
+        has_ranker = bool(live and live.ranks) and not has_lost_to_follow(data.examples.records[slots[-RECORD_LENGTH:]])
         for_text, for_ranker = np.random.default_rng([self._settings.seed, data.pageviews]).spawn(2)
         figures = side_by_side(
             partial(self._fit_text_models, networks, reads, corpus, data, for_text),
-            partial(self._fit_ranker, networks, data, learning, for_ranker),
+            partial(self._fit_ranker, networks, data, learning, has_ranker, for_ranker),
             self._on_step,
         )
         if not networks.is_finite():
             log.warning("Training gave values that are not numbers; the live version stays")
             return None
 
-        new, served, followed = self._reciprocal_ranks(networks, holdout, data)
-        ranks = len(learning) >= _FEWEST_EXAMPLES and not _is_worse(new, followed)
+        new, (served, followed) = self._reciprocal_ranks(networks, holdout, data), reciprocal_ranks(holdout)
+        # A ranker with a good record is only ever replaced by one that is no worse, and never by `follow`.
+        ranks = has_ranker or (len(learning) >= _FEWEST_EXAMPLES and not is_worse(new, followed))
         new = new if ranks else followed
         if held:
             figures |= {"holdout MRR": float(new.mean()), "holdout MRR of the live version": float(served.mean())}
         self._report(figures, data.pageviews)
-        if live and _is_worse(new, served):
+        if live and is_worse(new, served):
             log.info("The live version stays: MRR %.3f against the new one's %.3f", served.mean(), new.mean())
             return None
         return self._publish(networks, data.now_ms, ranks, figures)
@@ -125,8 +131,10 @@ class Retraining:
         self._networks.restore(self._models.path / str(live.version) if live else None, live.inputs if live else None)
         return self._networks
 
-    def _steps(self, examples: float, batch: int, least: int, most: int) -> int:
-        return math.ceil(self._settings.effort * min(max(examples / batch, least), most))
+    def _text_steps(self, reads: int, new: int, batch: int) -> int:
+        """The fewest are only for a large share of new reads: a slow site would repeat its old ones every day."""
+        fewest = _FEWEST_TEXT_STEPS * min(4 * new / reads, 1)
+        return math.ceil(self._settings.effort * min(max(min(3 * new, 2 * reads) / batch, fewest), _MOST_TEXT_STEPS))
 
     def _fit_text_models(
         self,
@@ -144,7 +152,7 @@ class Retraining:
         networks.sequence.learn_space(corpus.sentences[1:], reads.per_article())
 
         def fit(name: str, draw: Callable[[], Draw], texts: np.ndarray, batch: int, rate: float) -> float:
-            steps = self._steps(min(3 * data.new_pageviews, 2 * len(reads)), batch, 20, 300)
+            steps = self._text_steps(len(reads), max(data.new_pageviews, 1), batch)
             return networks.fitters[name].fit(lambda: with_distinct_texts(draw(), texts), steps, rate, on_step)
 
         def next_reads(batch: int) -> Callable[[], Draw]:
@@ -159,29 +167,30 @@ class Retraining:
         }
 
     def _fit_ranker(
-        self, networks: Networks, data: TrainingData, slots: Longs, random: Generator, on_step: OnStep
+        self, networks: Networks, data: TrainingData, slots: Longs, has_ranker: bool, random: Generator, on_step: OnStep
     ) -> dict[str, float]:
         if len(slots) < _FEWEST_EXAMPLES:
             return {}
         settings, records = self._settings.ranker, data.examples.records
+        new = np.count_nonzero(records["number"][slots] >= data.trained_at)
+        plan = plan_ranker(self._settings, len(slots), int(new), has_ranker)
+        if plan.afresh:
+            networks.reset_ranker()
         sample = records[slots[:: max(len(slots) // 2000, 1)]]
         inputs = sample["inputs"].transpose(0, 2, 1)[sample["candidates"] > 0]
         networks.ranker.standardise((inputs / input_steps(networks.inputs))[:, : len(data.features)], sample["context"])
 
         def draw() -> Batch:
-            # Newer examples are drawn more often: their text scores come from the versions most like the next one.
-            picked = slots[(len(slots) * random.random(settings.batch) ** 0.7).astype(np.int64)]
+            picked = slots[plan.draw(len(slots), settings.batch, random)]
             return [records[name][picked] for name in ("inputs", "context", "candidates", "label")]
 
-        steps = self._steps(min(8 * data.new_pageviews, 4 * len(slots)), settings.batch, 60, 3000)
-        return {"ranker loss": networks.fitters["ranker"].fit(draw, steps, settings.learning_rate, on_step)}
+        loss = networks.fitters["ranker"].fit(draw, plan.steps, plan.learning_rate, on_step, plan.weight_decay)
+        return {"ranker loss": loss}
 
-    def _reciprocal_ranks(
-        self, networks: Networks, holdout: np.ndarray, data: TrainingData
-    ) -> tuple[Doubles, Doubles, Doubles]:
-        """On the held-out examples: of the new version as it would be served, of the live one, and of `follow`."""
+    def _reciprocal_ranks(self, networks: Networks, holdout: np.ndarray, data: TrainingData) -> Doubles:
+        """Of the new version as it would be served."""
         if not len(holdout):
-            return np.zeros(0), np.zeros(0), np.zeros(0)
+            return np.zeros(0)
         planes = holdout["inputs"].transpose(1, 0, 2) / input_steps(networks.inputs)[:, None, None]
         inputs = {
             "features": planes[: len(data.features)],
@@ -203,7 +212,7 @@ class Retraining:
         scores = networks.score(**inputs, explained=np.array(1, np.int32))["fused"].numpy()
         ranks = (scores >= scores[np.arange(len(scores)), holdout["label"], None]).sum(axis=1)
         ranks[ranks > LIST_LENGTH] = MISS
-        return gains(ranks)["mrr"], gains(holdout["served_rank"])["mrr"], gains(holdout["follow_rank"])["mrr"]
+        return gains(ranks)["mrr"]
 
     def _report(self, figures: dict[str, float], step: int) -> None:
         with self._board.as_default(step=step):
@@ -241,8 +250,3 @@ def _number_texts(data: TrainingData, rows: Rows) -> tuple[Rows, list[ArticleTex
     numbers = np.zeros(len(data.catalogue), np.int32)
     numbers[distinct[with_text]] = np.arange(1, len(with_text) + 1)
     return numbers, [text for text in texts if text][:_MOST_TEXTS]
-
-
-def _is_worse(new: Doubles, old: Doubles) -> bool:
-    """By more than one standard error: two equal models must not stop retraining half of the time."""
-    return bool(len(new) and (new - old).mean() < -(new - old).std() / math.sqrt(len(new)))

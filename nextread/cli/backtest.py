@@ -17,11 +17,12 @@ from nextread.cli.log_options import (
     print_json,
     with_input_options,
 )
-from nextread.cli.results import output_file, print_table
+from nextread.cli.results import output_file, print_table, results
 from nextread.cli.service_options import FromOption, OutOption, ReportOption, StrategyOption
 from nextread.settings import load_settings
 
 _NAMED_FILE = "NAME=FILE"
+_MEASURES = {"recall": "Recall@10", "mrr": "MRR@10", "ndcg": "nDCG@10"}
 CompareOption = Annotated[
     list[str] | None,
     typer.Option(metavar=_NAMED_FILE, help="Score lists of your own too, from JSON Lines or Parquet. May be repeated."),
@@ -63,10 +64,18 @@ def backtest(
     print_counts(result.log)
     if not as_json:
         _print_comparison(result.figures)
+        for measure, lead in result.leads.items():
+            results.print(
+                f"{_MEASURES[measure]}: {strategy} is {lead.value:+.3f} ±{lead.margin:.3f} against {lead.over}"
+            )
         return
     own = result.figures[strategy]["all"]
     headline = {"questions": own["questions"], "recall@10": own.get("recall"), "mrr@10": own.get("mrr")}
-    details = {"model_version": result.model_version, "seconds": round(time.monotonic() - began_s, 1)}
+    details = {
+        "leads": result.leads,
+        "model_version": result.model_version,
+        "seconds": round(time.monotonic() - began_s, 1),
+    }
     print_json({"strategy": strategy, **headline, **details, "strategies": result.figures, "log": result.log})
 
 
@@ -78,9 +87,17 @@ def _print_comparison(strategies: dict[str, Any]) -> None:
         questions = strategies["fused"][group]["questions"]
         rows.append([f"{group.replace('_', ' ')}: {questions:,}"])
         for name, figures in strategies.items() if questions else ():
-            measures = (
-                f"{figures[group][m]:.3f} ±{figures[group][f'{m}_margin']:.3f}" for m in ("recall", "mrr", "ndcg")
-            )
-            rows.append([f"  {name}", *measures, f"{figures['coverage']:.0%}" if group == "all" else ""])
-    header = ["questions", "Recall@10", "MRR@10", "nDCG@10", "coverage"]
+            coverage = figures["coverage"] if group == "all" else None
+            rows.append([f"  {name}", *_cells(figures[group]), "" if coverage is None else f"{coverage:.0%}"])
+    header = ["questions", *_MEASURES.values(), "coverage"]
     print_table("Strategies, with 95% confidence intervals", header, rows)
+
+
+def _cells(figures: dict[str, Any]) -> list[str]:
+    if "note" in figures:
+        return [figures["note"]] * len(_MEASURES)
+    margins = (figures[f"{measure}_margin"] for measure in _MEASURES)
+    return [
+        f"{figures[measure]:.3f}" + ("" if margin is None else f" ±{margin:.3f}")
+        for measure, margin in zip(_MEASURES, margins, strict=True)
+    ]

@@ -4,12 +4,12 @@ import asyncio
 import time
 
 from serving.vectors.index import IndexUnavailable, VectorIndex
-from serving.vectors.similar import Likeness, nearest_keys
+from serving.vectors.similar import Cosines, Likeness, nearest_keys
 
 _SHARED_FOR_S = 5.0
 _MOST_A_CALL = 32
 
-_Keys = asyncio.Future[list[int] | None]
+_Keys = asyncio.Future[Cosines | None]
 
 
 class SimilarArticles:
@@ -21,7 +21,7 @@ class SimilarArticles:
         self._waiting: list[tuple[Likeness, _Keys]] = []
         self._searcher: asyncio.Task[None] | None = None
 
-    async def of(self, version: int | None, likeness: Likeness) -> list[int] | None:
+    async def of(self, version: int | None, likeness: Likeness) -> Cosines | None:
         """None if Milvus does not answer."""
         if version != self._version or time.monotonic() - self._cleared_s > _SHARED_FOR_S:
             self._version, self._shared, self._cleared_s = version, {}, time.monotonic()

@@ -31,9 +31,11 @@ class Ratio(NamedTuple):
         clusters = np.unique(readers, return_inverse=True)[1]
         return cls(np.bincount(clusters, values).astype(np.float64), np.bincount(clusters).astype(np.float64))
 
+    def has_enough_clusters(self) -> bool:
+        return bool(np.count_nonzero(self.denominators) >= _FEWEST_CLUSTERS)
+
     def is_large_enough(self) -> bool:
-        clusters, above_zero = np.count_nonzero(self.denominators), np.count_nonzero(self.numerators)
-        return bool(clusters >= _FEWEST_CLUSTERS and above_zero >= _FEWEST_CLUSTERS_ABOVE_ZERO)
+        return self.has_enough_clusters() and bool(np.count_nonzero(self.numerators) >= _FEWEST_CLUSTERS_ABOVE_ZERO)
 
     def influences(self) -> Doubles:
         """How far each cluster moves the ratio."""

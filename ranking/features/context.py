@@ -4,8 +4,9 @@ import numpy as np
 
 from ranking.arrays import Floats, kernel
 from ranking.features.declaration import Features
-from ranking.requests import Requests
+from ranking.requests import NO_REQUEST, Requests, Views
 from ranking.state.clock import DAY_MS, HOUR_MS, MINUTE_MS, SESSION_GAP_MS
+from ranking.state.traits import DEVICE, ENGAGEMENT, REFERRER, SUBSCRIBER
 
 CONTEXT = Features()
 _HISTORY_LENGTH = CONTEXT.add("history_length")
@@ -23,14 +24,32 @@ _TIME_OF_DAY_SINE = CONTEXT.add("time_of_day_sine")
 _TIME_OF_DAY_COSINE = CONTEXT.add("time_of_day_cosine")
 _USUAL_GAP = CONTEXT.add("usual_gap")
 _CATEGORY_LOYALTY = CONTEXT.add("category_loyalty")
+_ENGAGEMENT = CONTEXT.add("usual_reading_time")
+_IS_SUBSCRIBER = CONTEXT.add("is_subscriber")
+_CODE_BITS = 6
+_DEVICE_BITS, _REFERRER_BITS = (
+    min(CONTEXT.add(f"{trait}_bit_{bit}") for bit in range(_CODE_BITS)) for trait in ("device", "referrer")
+)
 _LOOK_BACK = 64
 
 
-def describe_context(requests: Requests) -> Floats:
+def describe_context(views: Views, requests: Requests) -> Floats:
     """[lists, context], each within a few units of zero."""
     out = np.zeros((len(requests.records), len(CONTEXT)), np.float32)
     _describe(requests, out)
+    _describe_traits(views, out)
     return out
+
+
+@kernel
+def _describe_traits(views: Views, out: Floats) -> None:
+    for i in range(len(views.article)):
+        if views.request_index[i] != NO_REQUEST:
+            row, traits = out[views.request_index[i]], views.traits.now[i]
+            row[_ENGAGEMENT], row[_IS_SUBSCRIBER] = traits[ENGAGEMENT], traits[SUBSCRIBER]
+            for bit in range(_CODE_BITS):
+                row[_DEVICE_BITS + bit] = traits[DEVICE] >> bit & 1
+                row[_REFERRER_BITS + bit] = traits[REFERRER] >> bit & 1
 
 
 @kernel

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ranking.arrays import Bools, Doubles, Floats, Rows, grown, kernel
+from ranking.arrays import Doubles, Floats, Rows, grown, kernel
 from ranking.features.declaration import Driver, Features
 from ranking.requests import NO_REQUEST, Requests, Views, begin_offers, offer
 from ranking.sources.protocol import SourceInputs
-from ranking.stored import Arrays, fitted
+from ranking.state.hot_articles import HotArticles, Seating, claim
+from ranking.stored import Stored
 
 _AFTER, _BEFORE, _TOGETHER = range(3)
 _HALF_LIVES = (2.0, 64.0)
@@ -40,63 +41,45 @@ _COUNT_FLOOR, _SHARE_FLOOR = 0.03, 1e-3
 
 
 class _Table(NamedTuple):
-    entry_of: Rows  # [articles] 0 for none
-    owner: Rows  # [entries]; owner[0] is the hand that sweeps for an entry to reuse
-    recently_used: Bools
+    seating: Seating
     origin: Doubles  # [entries] the news time at which an entry's weights are stated
     targets: Rows  # [entries, kinds, _LINKS]
     weights: Floats  # [entries, kinds, half-lives, _LINKS + 1]
 
 
 class Links:
+    _articles: Stored[HotArticles]
+    _origin: Stored[Doubles]
+    _targets: Stored[Rows]
+    _weights: Stored[Floats]
+
     features = _FEATURES
 
     def __init__(self) -> None:
-        self._table = _Table(
-            np.zeros(1, np.int32),
-            np.zeros(1, np.int32),
-            np.zeros(1, np.bool_),
-            np.zeros(1, np.float64),
-            np.zeros((1, 3, _LINKS), np.int32),
-            np.zeros((1, 3, len(_HALF_LIVES), _LINKS + 1), np.float32),
-        )
+        self._articles = HotArticles(_MOST_ARTICLES)
+        self._origin = np.zeros(1, np.float64)
+        self._targets = np.zeros((1, 3, _LINKS), np.int32)
+        self._weights = np.zeros((1, 3, len(_HALF_LIVES), _LINKS + 1), np.float32)
         self._positions: Rows = np.zeros(1, np.int32)
-
-    def to_arrays(self) -> Arrays:
-        return self._table._asdict()
-
-    def from_arrays(self, arrays: Arrays) -> None:
-        fresh = self._table._asdict()
-        self._table = _Table(**{name: fitted(arrays.get(name, array), array) for name, array in fresh.items()})
 
     def offer(self, inputs: SourceInputs, out: Floats) -> None:
         views, requests = inputs.views, inputs.requests
-        articles = len(requests.facts)
-        if articles > len(self._positions):
-            entries = min(articles, _MOST_ARTICLES)
-            entry_of, *columns = self._table
-            self._table = _Table(grown(entry_of, articles), *(grown(column, entries) for column in columns))  # type: ignore[arg-type]
-            self._positions = grown(self._positions, articles)
+        seating, entries = self._articles.seating_for(len(requests.facts))
+        self._origin, self._targets = grown(self._origin, entries), grown(self._targets, entries)
+        self._weights, self._positions = grown(self._weights, entries), grown(self._positions, len(requests.facts))
+        table = _Table(seating, self._origin, self._targets, self._weights)
         sums = np.zeros((len(_FEATURES) // 2, _LINKS + out.shape[2], len(_HALF_LIVES)), np.float32)
-        _run(self._table, views, requests, inputs.quotas.follow, self._positions, np.empty(_LINKS, np.int32), sums, out)
+        _run(table, views, requests, inputs.quotas.follow, self._positions, np.empty(_LINKS, np.int32), sums, out)
 
 
 @kernel
 def _entry(table: _Table, article: int, news_time: float) -> int:
-    entry = table.entry_of[article]
-    while entry == 0:
-        hand = table.owner[0] % (_MOST_ARTICLES - 1) + 1
-        table.owner[0] = hand
-        if table.recently_used[hand]:
-            table.recently_used[hand] = False
-            continue
-        table.entry_of[table.owner[hand]] = 0
-        entry = hand
-        table.entry_of[article], table.owner[entry], table.origin[entry] = entry, article, -np.inf
+    entry, is_new = claim(table.seating, article)
+    if is_new:
+        table.origin[entry] = -np.inf
         for kind in range(3):
             for k in range(_LINKS):
                 table.targets[entry, kind, k] = 0
-    table.recently_used[entry] = True
     age = news_time - table.origin[entry]
     if age > 16 * _HALF_LIVES[0]:
         table.origin[entry] = news_time
@@ -139,7 +122,7 @@ def _link(table: _Table, kind: int, source: int, target: int, weight: float, new
 def _offer_strongest(
     table: _Table, requests: Requests, index: int, kind: int, source: int, quota: int, news_time: float, order: Rows
 ) -> None:
-    entry, request = table.entry_of[source], requests.records[index]
+    entry, request = table.seating.entry_of[source], requests.records[index]
     targets, weights = table.targets[entry, kind], table.weights[entry, kind]
     age, wanted = news_time - table.origin[entry], min(request.count + quota, requests.candidates.shape[1])
     if request.count == wanted:
@@ -171,7 +154,7 @@ def _add(
     positions: Rows,
     sums: Floats,
 ) -> None:
-    entry = table.entry_of[source]
+    entry = table.seating.entry_of[source]
     if entry == 0:
         return
     targets, weights = table.targets[entry, kind], table.weights[entry, kind]

@@ -14,6 +14,8 @@ NEVER = np.iinfo(np.int64).max
 NO_ARTICLE = 0  # row 0 stands for padding everywhere
 _LONGEST_TITLE = 500
 _LONGEST_URL = 2048
+_TAGS, _AUTHORS = 6, 2
+LABEL_CODES = 1 << 13
 _Name = TypeVar("_Name", str, int)
 
 _FACTS = np.dtype(
@@ -33,6 +35,8 @@ _FACTS = np.dtype(
         ("read_ms", np.int64),  # these three are for `ranking.state.recency`
         ("revived", np.int64),
         ("read_before_ms", np.int64),
+        ("tags", np.uint16, _TAGS),  # hashed, and padded with 0
+        ("authors", np.uint16, _AUTHORS),
     ]
 )
 
@@ -54,6 +58,11 @@ def text_key(article: Article) -> int:
     if not any(texts):
         return 0
     return stable_key("\0".join(part or "" for part in (*texts, article.publisher_id, article.portal_id)))
+
+
+def _label_codes(labels: tuple[str, ...] | None, length: int) -> list[int]:
+    codes = [1 + stable_key(label.casefold()) % (LABEL_CODES - 1) for label in (labels or ())[:length]]
+    return codes + [0] * (length - len(codes))
 
 
 class Catalogue:
@@ -138,6 +147,8 @@ class Catalogue:
             before["read_ms"],
             before["revived"],
             before["read_before_ms"],
+            _label_codes(article.tags, _TAGS),
+            _label_codes(article.authors, _AUTHORS),
         )
         self.fingerprints[row] = fingerprint(article)
         url = article.url if len(article.url or "") <= _LONGEST_URL else None

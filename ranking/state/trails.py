@@ -6,9 +6,10 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from messages.events import stable_key
-from ranking.arrays import Bools, Longs, Rows, grown, kernel
+from messages.events import Pageview, stable_key
+from ranking.arrays import Bools, Longs, Records, Rows, grown, kernel
 from ranking.state.first_reads import FirstReads
+from ranking.state.traits import STANDING, Traits, advance
 from ranking.stored import Stored, StoredAs
 
 TRAIL_LENGTH = 32
@@ -26,6 +27,7 @@ class Trails:
     _owners: Stored[Longs]
     _latest_ms: Stored[Longs]
     _articles: Stored[Rows]
+    _standings: Stored[Records]
     _first_reads: Stored[FirstReads]
 
     def __init__(self) -> None:
@@ -33,25 +35,38 @@ class Trails:
         self._owners = np.zeros(1024, np.int64)
         self._latest_ms = np.zeros(1024, np.int64)
         self._articles = np.zeros((1024, TRAIL_LENGTH), np.int32)
+        self._standings = np.zeros(1024, STANDING)
         self._first_reads = FirstReads()
 
-    def extend(self, user_ids: Sequence[str], articles: Rows, article_keys: Longs, timestamps_ms: Longs) -> Steps:
-        readers = [stable_key(user_id) for user_id in user_ids]
+    def extend(self, views: Sequence[Pageview], articles: Rows, article_keys: Longs) -> tuple[Steps, Traits]:
+        readers = [stable_key(view.user_id) for view in views]
+        timestamps_ms = np.array([view.timestamp_ms for view in views], np.int64)
         slots = np.array([self._slot(reader) for reader in readers], np.int32)
         self._owners = grown(self._owners, len(self._slots))
         self._latest_ms = grown(self._latest_ms, len(self._slots))
         self._articles = grown(self._articles, len(self._slots))
+        self._standings = grown(self._standings, len(self._slots))
         keys = np.array(readers, np.int64)
         n = len(slots)
         counted = self._first_reads.note(keys, article_keys)
         steps = Steps(counted, np.empty(n, np.int64), np.empty((n, TRAIL_LENGTH), np.int32))
         _extend(self._owners, self._latest_ms, self._articles, keys, slots, articles, timestamps_ms, *steps)
-        return steps
+        return steps, advance(self._standings, slots, steps.trail[:, 0] == 0, views)
+
+    def traits_of(self, user_ids: Sequence[str], in_transit: Sequence[Sequence[Pageview]]) -> Rows:
+        """[readers, TRAITS], as they will be after each reader's pageviews that have not come yet."""
+        slots = np.array([self._slots.get(stable_key(user_id), -1) for user_id in user_ids], np.int32)
+        standings = self._standings[slots]
+        standings[slots < 0] = 0
+        if views := [view for own in in_transit for view in own]:
+            whose = np.array([reader for reader, own in enumerate(in_transit) for _ in own], np.int32)
+            advance(standings, whose, np.zeros(len(views), np.bool_), views)
+        return standings["traits"].astype(np.int32)
 
     def forget(self, user_id: str) -> None:
         slot = self._slots.pop(stable_key(user_id), None)
         if slot is not None:
-            self._owners[slot] = self._latest_ms[slot] = self._articles[slot] = 0
+            self._owners[slot] = self._latest_ms[slot] = self._articles[slot] = self._standings[slot] = 0
             self._slots[-1 - slot] = slot  # under a key that no reader has, and the first to be used again
             self._slots.move_to_end(-1 - slot, last=False)
 

@@ -12,11 +12,11 @@ from ranking.features.context import CONTEXT
 from ranking.features.declaration import ByName
 from ranking.features.text import TEXT_FEATURES
 from ranking.sources.protocol import LIST_LENGTH
-from ranking.strategies import Drivers, Memory, ModelScores
+from ranking.strategies import Drivers, Meanings, ModelScores
 from serving.models.scorer import Scorer, Tensors
 from serving.models.versions import Manifest
 from serving.vectors.cache import Renumbering, VectorCache
-from serving.vectors.index import MARS_CANDIDATE, MARS_HISTORY, SEQUENCE, SPACES, VectorIndex
+from serving.vectors.index import SEQUENCE, SPACES, VectorIndex
 from serving.vectors.lookups import Lookups
 from serving.waiting import Waiting
 
@@ -70,10 +70,8 @@ class Model:
             )
         if manifest.dimensions:
             self.lookups.need_neighbours(candidates.places, outputs["prediction"])
-            (slots, read), (_, offered) = self.vectors.space(MARS_HISTORY), self.vectors.space(MARS_CANDIDATE)
-            scores = scores._replace(
-                text=self._text(outputs["text"])[:, :count], memory=Memory(histories, slots, read, offered)
-            )
+            meanings = Meanings(histories, *self.vectors.space(SEQUENCE))
+            scores = scores._replace(text=self._text(outputs["text"])[:, :count], meanings=meanings)
         return scores
 
     def want_vectors(self, rows: Rows) -> None:

@@ -89,6 +89,12 @@ def test_own_lists_are_scored_on_the_same_questions(result):
     assert 0.3 < scores["half"]["recall"] < 0.7
 
 
+def test_the_lead_is_over_the_best_other_row_with_a_paired_interval(result):
+    lead, figures = result.leads["recall"], result.figures["fused"]["all"]
+    assert (lead.over, lead.margin) == ("oracle", figures["recall_margin"])  # the oracle never varies
+    assert lead.value == pytest.approx(figures["recall"] - 1)
+
+
 class Nameless:
     def values(self, batch):
         return batch.candidates

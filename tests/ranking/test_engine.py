@@ -158,7 +158,8 @@ def test_a_tracker_that_makes_up_portals_costs_bounded_memory_and_shuts_out_no_r
     ]
     listed = timeline.lists([*SHELF, *junk, *real], "popular")[-1]
     assert (listed[0], "local" in listed) == ("n", True)
-    assert len(stored_bytes(timeline.engine)) - len(stored_bytes(Timeline().engine)) < 20 * 2**20
+    (without := Timeline()).lists([*SHELF, *real])
+    assert len(stored_bytes(timeline.engine)) - len(stored_bytes(without.engine)) < 20 * 2**20
 
 
 def test_a_mistyped_category_is_not_searched_for_in_the_whole_archive():

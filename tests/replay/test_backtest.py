@@ -13,12 +13,13 @@ from messages.recommendations import encode_lines
 from replay.backtest import backtest
 from replay.newsroom import generate
 from serving.models.versions import ModelFolder
+from tests.timeline import with_side_fields
 from training.learner import Learner
 from training.settings import TrainingSettings
 
 NEWSROOM = generate()
 EVENTS = NEWSROOM.events()
-SHORT = EVENTS[:4800]  # two training runs
+SHORT = with_side_fields(EVENTS[:4800])  # two training runs
 
 
 def run(events, folder, from_ms=0, **settings):
@@ -74,17 +75,19 @@ def short(tmp_path_factory):
     return lines
 
 
-def test_cutting_the_log_and_changing_the_last_depth_changes_no_list(short, tmp_path):
+def test_cutting_the_log_and_changing_the_last_depth_and_reading_time_changes_no_list(short, tmp_path):
     end = max(i for i, event in enumerate(SHORT[:-77]) if isinstance(event, Pageview))
-    last = replace(SHORT[end], fraction_read=0.0 if SHORT[end].fraction_read else 1.0)
+    last = replace(SHORT[end], fraction_read=0.0 if SHORT[end].fraction_read else 1.0, engaged_s=800)
     lines = run([*SHORT[:end], last], tmp_path, effort=0.3)[1]
     assert len(short) - 100 < len(lines) < len(short)
     assert lines == short[: len(lines)]
 
 
-def test_a_later_articles_text_changes_no_earlier_list(short, tmp_path):
+def test_a_later_articles_text_and_tags_change_no_earlier_list(short, tmp_path):
     place = max(i for i, event in enumerate(SHORT[:-100]) if isinstance(event, Article))
-    changed = replace(SHORT[place], title="Volcano erupts under the town hall", teaser="Lava everywhere.")
+    changed = replace(
+        SHORT[place], title="Volcano erupts under the town hall", teaser="Lava everywhere.", tags=("lava",)
+    )
     lines = run([*SHORT[:place], changed, *SHORT[place + 1 :]], tmp_path, effort=0.3)[1]
     before = sum(isinstance(event, Pageview) for event in SHORT[:place])
     assert json.loads(lines[before - 1])["model_version"] == 2
@@ -100,3 +103,27 @@ def test_a_log_of_bare_ids_works(tmp_path):
     report, lines = run(bare, tmp_path, NEWSROOM.pageviews[4000].timestamp_ms)
     assert {(message["strategy"], len(message["items"])) for message in map(json.loads, lines[1:])} == {("fused", 10)}
     assert report["fused"]["all"]["recall"] > report["popular"]["all"]["recall"]
+    for strategy in ("mars", "sequence"):
+        assert report[strategy]["all"] == {"questions": report["fused"]["all"]["questions"], "note": "no text"}
+
+
+def test_three_questions_are_too_few(tmp_path):
+    views = [Pageview(user_id, name, 10**12 + step) for step, name in enumerate("ab") for user_id in "rst"]
+    figures = run([Article("a"), Article("b"), *views], tmp_path)[0]["fused"]["all"]
+    assert (figures["questions"], figures["recall"], figures["recall_margin"], figures["note"]) == (
+        3,
+        1,
+        None,
+        "too few",
+    )
+
+
+def test_because_names_a_read_of_the_same_topic(whole):
+    read, pairs = defaultdict(set), []
+    for view in NEWSROOM.pageviews:
+        read[view.user_id].add(view.article_id)
+    for message in map(json.loads, whole[1]):
+        named = [item for item in message["items"] if "because" in item]
+        assert {item["because"] for item in named} <= read[message["user_id"]]
+        pairs += [NEWSROOM.topics[item["because"]] == NEWSROOM.topics[item["article_id"]] for item in named]
+    assert len(pairs) > len(whole[1]) and np.mean(pairs) >= 0.95, (len(pairs) / len(whole[1]), np.mean(pairs))

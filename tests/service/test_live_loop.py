@@ -139,7 +139,10 @@ def test_unread_new_articles_reach_the_readers_whose_history_they_fit(site):
 def test_similar_articles_are_of_the_same_topic_also_when_many_ask_at_once(site):
     def similar(article_id):
         with urlopen(f"{site.service.url()}/v1/articles/{article_id}/similar?limit=100") as reply:
-            return [name for name in listed(json.load(reply)) if name in NEWSROOM.topics][:3]
+            found = json.load(reply)
+        scores = [item["score"] for item in found["items"]]
+        assert scores == sorted(scores, reverse=True) and all(0.55 <= score <= 1 for score in scores)
+        return [name for name in listed(found) if name in NEWSROOM.topics][:3]
 
     asked = [article.article_id for article in NEWSROOM.articles[-24:]]
     with ThreadPoolExecutor(12) as clients:
@@ -147,7 +150,7 @@ def test_similar_articles_are_of_the_same_topic_also_when_many_ask_at_once(site)
     topics = [
         (NEWSROOM.topics[own], NEWSROOM.topics[name]) for own, names in zip(asked, found, strict=True) for name in names
     ]
-    assert (len(topics), unknown) == (3 * len(asked), [])
+    assert len(topics) > 2 * len(asked) and unknown == []
     assert not any(own in names for own, names in zip(asked, found, strict=True))
     assert sum(own == other for own, other in topics) > len(topics) / 2
 
@@ -180,7 +183,7 @@ def test_similar_articles_hold_no_twin(site):
     site.service.settle()
     with urlopen(f"{site.service.url()}/v1/articles/{original.article_id}/similar") as reply:
         found = listed(json.load(reply))
-    assert len(found) == 10 and "twin" not in found
+    assert found and "twin" not in found
 
 
 def test_background_roles_give_way_but_keep_a_share_of_a_busy_core(site):

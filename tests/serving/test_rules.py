@@ -16,7 +16,7 @@ from ranking.engine import Engine
 from ranking.rules.settings import ListSettings
 from ranking.state.clock import DAY_MS, HOUR_MS
 from ranking.state.histories import RecentReaders
-from ranking.strategies import Drivers, Memory, ModelScores
+from ranking.strategies import Drivers, Meanings, ModelScores
 from serving.answers import Answers
 from serving.composer import Policy, Scored
 from serving.models.local_scorer import LocalScorer
@@ -199,16 +199,26 @@ def test_reasons_of_the_ranker_are_its_strongest_drivers(desk: Desk) -> None:
     fused[0, :3] = 2, 1, 3
     lifts = np.array([[[-1, 0, 0.5, 0.1], [0.1, 0.9, 0.2, 0], [2, 1, 0, 0]]], np.float32)
     drivers = Drivers(np.array([[0, 1, 2]], np.int32), lifts)
-    # Article n has row n + 1. Article 3 matches best, though badly, and article 5 has no vectors.
-    slots, read = np.array([0, 1, 1, 1, 2, 3, 0], np.int32), np.array([[0], [0], [-1], [-2]], np.float32)
-    memory = Memory(candidates.histories(4, 0.0), slots, read, np.ones_like(read))
-    [message] = desk.recommender.lists(Scored(candidates, ModelScores(7, fused, None, drivers, memory)))
+    # Article n has row n + 1. Article 1 is like 3 and less like 4, and 0 is like neither. Article 5 has no vectors.
+    vectors = np.array([[0, 0], [-1, 0], [1, 0], [0.9, 0.3], [0.8, 0.6]], np.float32)
+    meanings = Meanings(candidates.histories(4, 0.0), np.array([0, 1, 2, 2, 3, 4, 0], np.int32), vectors)
+    [message] = desk.recommender.lists(Scored(candidates, ModelScores(7, fused, None, drivers, meanings)))
     assert message.items == [Item("1", 3, "taste", because="3"), Item("2", 2, "trending"), Item("0", 1, "read_next")]
 
     # A driver that is not true of the article gives way to the next: nobody reads 0, and it is not old.
     drivers = Drivers(np.array([[1, 0, 2]], np.int32), np.array([[[0, 0, 9, 1]] * 3], np.float32))
-    [message] = desk.recommender.lists(Scored(candidates, ModelScores(7, fused, None, drivers, memory)))
+    [message] = desk.recommender.lists(Scored(candidates, ModelScores(7, fused, None, drivers, meanings)))
     assert [item.reason for item in message.items] == ["new", "trending", "new"]
+
+
+def test_because_names_the_current_article_if_its_readers_go_on_to_the_item(desk: Desk) -> None:
+    desk.publish(8)
+    for n in range(300):
+        first, then = (0, 1) if n % 20 == 19 else (2 + n % 6, 2 + (n + 1 + n // 6 % 5) % 6)
+        desk.send(view(f"r{n}", first, NOON_MS + 2 * n), view(f"r{n}", then, NOON_MS + 2 * n + 1))
+    [special, plain] = desk.send(view("reader", 0, NOON_MS + 700), view("other", 2, NOON_MS + 701))
+    assert {item["article_id"]: item["because"] for item in special["items"] if "because" in item} == {"1": "0"}
+    assert {(item["reason"], item.get("because")) for item in plain["items"][:5]} == {("read_next", None)}
 
 
 def test_readers_keep_their_group_and_get_its_strategy(desk: Desk) -> None:

@@ -108,7 +108,11 @@ def test_the_examples_are_kept_by_name(trained):
 
 
 def scores(networks, planes):
-    rest = {"context": np.ones((2, 15), np.float32), "candidates": np.ones((2, 5), np.int32), "explained": np.int32(1)}
+    rest = {
+        "context": np.ones((2, len(networks.inputs.context)), np.float32),
+        "candidates": np.ones((2, 5), np.int32),
+        "explained": np.int32(1),
+    }
     return networks.score(features=planes, **rest)["fused"].numpy()
 
 

@@ -35,7 +35,7 @@ class Networks:
         with distribution().scope():
             self.ranker = Ranker(settings.ranker, self.inputs, features | TEXT_FEATURES)
             self._layers = {"ranker": self.ranker}
-            self.fitters = {"ranker": self._fitter("ranker", self._ranker_loss, optimiser(weight_decay=0.05))}
+            self.fitters = {"ranker": self._fitter("ranker", self._ranker_loss, optimiser())}
             if sentence_dimensions:
                 self.mars = self._layers["mars"] = Mars(settings.mars)
                 self.sequence = SequenceModel(settings.sequence, sentence_dimensions, settings.history)
@@ -64,6 +64,9 @@ class Networks:
             its_optimiser.build(earlier.trainable_weights)
             NetworkCheckpoint("ranker", earlier, its_optimiser).read(folder)
             self.ranker.adopt(earlier)
+
+    def reset_ranker(self) -> None:
+        self._checkpoints[0].read(None)
 
     def score(self, **inputs: Any) -> dict[str, Any]:
         """As the saved version would."""

@@ -63,7 +63,9 @@ class Fitter:
         self._step: Any = None
         optimiser.build(weights)
 
-    def fit(self, draw: Callable[[], Batch], steps: int, learning_rate: float, on_step: OnStep) -> float:
+    def fit(
+        self, draw: Callable[[], Batch], steps: int, learning_rate: float, on_step: OnStep, weight_decay: float = 0
+    ) -> float:
         """The rate falls to nothing along a cosine. Each device draws its own batch. Returns the late steps' loss."""
         replicas, losses = self._strategy.num_replicas_in_sync, []
         steps = math.ceil(steps / replicas)
@@ -72,7 +74,8 @@ class Fitter:
             if self._step is None:
                 self._step = self._compile(batches[0])
             rate = learning_rate * min((step + 1) / 8, (1 + math.cos(math.pi * step / steps)) / 2)
-            losses.append(float(self._step(np.float32(rate), *(array for batch in batches for array in batch))))
+            kept = np.float32(1 - rate * weight_decay) if weight_decay else None
+            losses.append(float(self._step(np.float32(rate), kept, *(array for batch in batches for array in batch))))
             on_step(self.name, step + 1, steps, losses[-1])
         return float(np.mean(losses[len(losses) // 2 :]))
 
@@ -86,7 +89,9 @@ class Fitter:
             self.optimiser.apply(gradients, self._weights)
             return loss
 
-        def step(rate: Any, *arrays: Any) -> Any:
+        def step(rate: Any, kept: Any, *arrays: Any) -> Any:
+            for weight in () if kept is None else self._weights:
+                weight.assign(weight * kept)
             self.optimiser.learning_rate.assign(rate)
             batches = strategy.experimental_distribute_values_from_function(
                 lambda context: arrays[context.replica_id_in_sync_group * size :][:size]

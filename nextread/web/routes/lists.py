@@ -55,16 +55,17 @@ async def get_trending(request: web.Request) -> web.Response:
 @routes.get("/v1/articles/{article_id:[^/]+}/similar")
 @needs(Level.READ)
 async def get_similar(request: web.Request) -> web.Response:
-    """The nearest articles in meaning. There are none before the first model, or for an article without text."""
+    """Articles that are near in meaning, with cosines. There are none before the first model, or without text."""
     backend, article_id, asked = request.app[BACKEND], id_in_path(request), parameters_of(request, Filters)
     if not backend.similar:
         raise unavailable("this web role was started without --milvus")
     version = backend.workers.model_version
     for most in (most for most in _NEIGHBOURS_SEARCHED if most > asked.limit):
         likeness = Likeness(stable_key(article_id), asked.publisher_id, asked.portal_id, most)
-        if (keys := await backend.similar.of(version, likeness)) is None:
+        if (near := await backend.similar.of(version, likeness)) is None:
             raise unavailable("Milvus does not answer")
-        answer = await backend.workers.ask(asked.query(purpose="similar", article_id=article_id, neighbours=keys))
-        if len(keys) < most or len(msgspec.json.decode(answer.body)["items"]) == asked.limit:
+        query = asked.query(purpose="similar", article_id=article_id, neighbours=[*near], cosines=[*near.values()])
+        answer = await backend.workers.ask(query)
+        if len(near) < most or len(msgspec.json.decode(answer.body)["items"]) == asked.limit:
             break
     return reply(answer.body)

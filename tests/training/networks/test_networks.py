@@ -142,14 +142,16 @@ from replay.newsroom import generate
 from serving.models.versions import ModelFolder
 from training.learner import Learner
 from training.settings import TrainingSettings
-losses = {}
+losses, asked, fit = {}, {}, training.networks.fitting.Fitter.fit
+training.networks.fitting.Fitter.fit = lambda self, *args: asked.update({self.name: args[1]}) or fit(self, *args)
 with tempfile.TemporaryDirectory() as folder:
     on_step = lambda name, _, __, loss: losses.setdefault(name, []).append(loss)
     learner = Learner(TrainingSettings(effort=2), "fused", ModelFolder(Path(folder)), on_step)
     learner.take_in(generate().events()[:2600])
     assert learner.recommender.switch.version == 1
 assert training.networks.fitting.distribution().num_replicas_in_sync == 2
-assert {name: len(steps) for name, steps in losses.items()} == {"mars": 20, "sequence": 20, "ranker": 60}, "half each"
+assert {name: len(steps) for name, steps in losses.items()} == {name: (n + 1) // 2 for name, n in asked.items()}
+assert (asked["mars"], asked["sequence"], asked["ranker"] >= 120) == (40, 40, True)
 assert all(sum(steps[-5:]) < sum(steps[:5]) for steps in losses.values())
 """
 
