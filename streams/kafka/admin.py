@@ -20,8 +20,6 @@ _DAY_MS = 24 * _HOUR_MS
 _CLUSTER_DEFAULT = -1
 # Confluent Cloud refuses segments of under 50 MiB or four hours.
 _SMALL_SEGMENTS: dict[str, object] = {"segment.bytes": 50 * 2**20, "segment.ms": 6 * _HOUR_MS}
-# A withdrawal is a tombstone. Kafka's default drops it after a day, even if the intake has been down and not read it.
-_EDITS: dict[str, object] = {"cleanup.policy": "compact", "segment.ms": _DAY_MS, "delete.retention.ms": 3650 * _DAY_MS}
 
 
 class _Topic(NamedTuple):
@@ -51,15 +49,21 @@ def shard_count(kafka: KafkaSettings) -> int:
 
 def _layout(kafka: KafkaSettings) -> dict[str, _Topic]:
     names = kafka.topics
+    # Compaction must not take an edit or a withdrawal before an intake that has been down could read it.
+    edits = {
+        "cleanup.policy": "compact",
+        "segment.ms": _DAY_MS,
+        "min.compaction.lag.ms": kafka.retention_days * _DAY_MS,
+    }
     # A broker that is away for longer than a tombstone lasts keeps the deleted history.
     deleting = {"max.compaction.lag.ms": 7 * _DAY_MS, "delete.retention.ms": kafka.retention_days * _DAY_MS}
     return {
-        names.articles: _Topic(1, _EDITS),
+        names.articles: _Topic(1, edits),
         names.pageviews: _Topic(kafka.partitions, _kept_for(kafka.retention_days)),
         names.recommendations: _Topic(kafka.partitions, _kept_for(3)),
         names.impressions: _Topic(kafka.partitions, _kept_for(kafka.retention_days)),
         names.deletions: _Topic(1, _kept_for(kafka.retention_days)),
-        names.rules: _Topic(1, _EDITS),
+        names.rules: _Topic(1, edits),
         names.dead_letters: _Topic(1, _kept_for(14)),
         names.journal: _Topic(1, _kept_for(kafka.retention_days) | {"max.message.bytes": MAX_MESSAGE_BYTES}),
         names.histories: _Topic(kafka.partitions, _kept_for(365, "compact,delete") | deleting),

@@ -12,10 +12,12 @@ from confluent_kafka import KafkaException, TopicPartition
 from confluent_kafka.admin import NewPartitions
 
 from streams.kafka.offsets import Offsets
-from tests.drills.cluster import administer, compact_eagerly, filled, keep_tombstones
+from tests.drills.cluster import administer, compact_eagerly, configure, filled, keep_tombstones
 from tests.drills.traffic import producer_for
 from tests.running import eventually
 from tests.site import now_ms, paused
+
+_LONGEST_OUTAGE_MS = 300_000  # stands for the month that nextread asks for
 
 
 class Faults:
@@ -79,8 +81,10 @@ class Faults:
             self._cluster.wait_until_whole()
 
     def _compact(self, seconds):
-        """Tombstones go while workers may be away. No client could mend one that a broker or the intake has missed."""
+        """No client could mend what goes before a broker or the intake has seen it, so that is spared."""
         servers, topics = self._kafka.servers, self._kafka.topics
+        configure(servers, [topics.articles, topics.rules], {"min.compaction.lag.ms": _LONGEST_OUTAGE_MS})
+        keep_tombstones(servers, [topics.articles, topics.rules], 0)
         compact_eagerly(servers, [topics.articles, topics.rules, topics.histories, topics.accepted])
         with self._one_broker:
             keep_tombstones(servers, [topics.histories], 0)

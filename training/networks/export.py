@@ -1,6 +1,7 @@
 """A SavedModel whose weights are constants.
 
 TensorFlow then does all arithmetic on weights once, as it loads the model, and no call has to read a variable.
+`tf.saved_model.save` scores as fast, but is several times slower to write and to load, which every retraining pays.
 """
 
 from collections.abc import Callable, Mapping, Sequence

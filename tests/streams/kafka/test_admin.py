@@ -44,7 +44,10 @@ def test_each_topic_has_its_partitions_and_retention(kafka):
         assert int(config["segment.ms"]) < int(config["retention.ms"]) == days * DAY_MS
     assert int(config_of(kafka, kafka.topics.histories)["delete.retention.ms"]) == kafka.retention_days * 86_400_000
     for config in (config_of(kafka, kafka.topics.articles), config_of(kafka, kafka.topics.rules)):
-        assert (config["cleanup.policy"], int(config["delete.retention.ms"]) // 86_400_000) == ("compact", 3650)
+        assert (config["cleanup.policy"], int(config["min.compaction.lag.ms"])) == (
+            "compact",
+            kafka.retention_days * 86_400_000,
+        )
     assert config_of(kafka, kafka.topics.journal)["max.message.bytes"] == "4194304"
 
 
