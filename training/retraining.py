@@ -132,9 +132,8 @@ class Retraining:
         return self._networks
 
     def _text_steps(self, reads: int, new: int, batch: int) -> int:
-        """The fewest are only for a large share of new reads: a slow site would repeat its old ones every day."""
-        fewest = _FEWEST_TEXT_STEPS * min(4 * new / reads, 1)
-        return math.ceil(self._settings.effort * min(max(min(3 * new, 2 * reads) / batch, fewest), _MOST_TEXT_STEPS))
+        steps = min(3 * new, 2 * reads) / batch
+        return math.ceil(self._settings.effort * min(max(steps, _FEWEST_TEXT_STEPS), _MOST_TEXT_STEPS))
 
     def _fit_text_models(
         self,
@@ -152,7 +151,7 @@ class Retraining:
         networks.sequence.learn_space(corpus.sentences[1:], reads.per_article())
 
         def fit(name: str, draw: Callable[[], Draw], texts: np.ndarray, batch: int, rate: float) -> float:
-            steps = self._text_steps(len(reads), max(data.new_pageviews, 1), batch)
+            steps = self._text_steps(len(reads), data.new_pageviews, batch)
             return networks.fitters[name].fit(lambda: with_distinct_texts(draw(), texts), steps, rate, on_step)
 
         def next_reads(batch: int) -> Callable[[], Draw]:
