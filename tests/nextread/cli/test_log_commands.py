@@ -18,7 +18,7 @@ ROWS = "u;a;04.03.2024 11:00\nu;;04.03.2024 11:01\nv;a;never\nv;b;04.03.2024 12:
 def log_options(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "p.csv").write_text("Visitor;article_id;timestamp\n" + ROWS)
-    (tmp_path / "a.jsonl").write_text('{"article_id": "a", "title": "One", "author": "desk"}')
+    (tmp_path / "a.jsonl").write_text('{"article_id": "a", "title": "One", "editor": "desk"}')
     files = ["--pageviews", "p.csv", "--articles", "a.jsonl"]
     return [*files, "--pageview-column", "user_id=visitor", "--timezone", "Europe/Berlin"]
 
@@ -36,7 +36,7 @@ def test_inspect_says_what_it_understood_and_what_it_would_skip(log_options):
         "columns: user_id (from Visitor), article_id, timestamp",
         "1 skipped: no article (a front page)",
         "p.csv: Visitor=v, article_id=a, timestamp=never",
-        "not used: author",
+        "not used: editor",
         "Period: 2024-03-04T10:00:00Z to 2024-03-04T11:00:00Z",
         "Readers: 2",
         "1 of them are in no article file",
