@@ -38,7 +38,7 @@ def changed_code(folder):
     for package in PACKAGES:
         shutil.copytree(Path(__file__).parents[2] / package, folder / package)
     (folder / "ranking/features/evenness.py").write_text(NEW_FEATURE)
-    registry = (folder / "ranking/registry.py").read_text().replace("features import ", "features import evenness, ")
+    registry = "from ranking.features import evenness\n" + (folder / "ranking/registry.py").read_text()
     (folder / "ranking/registry.py").write_text(
         registry.replace('    "skips"', '    "new": evenness.Evenness,\n    "skips"')
     )
