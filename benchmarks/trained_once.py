@@ -24,7 +24,7 @@ def ranks_after(learning: np.ndarray, test: np.ndarray, passes: float, without: 
     sample = learning[:: max(len(learning) // 2000, 1)]
     networks.ranker.standardise(inputs(sample)[sample["candidates"] > 0][:, : len(BUILT_IN)], sample["context"])
     plan, steps = plan_ranker(settings, len(learning), len(learning), has_weights=False), passes * len(learning) / batch
-    networks.fitters["ranker"].fit(draw, int(steps), plan.learning_rate, lambda *_: None, plan.weight_decay)
+    networks.fit_ranker(draw, plan._replace(steps=int(steps)), lambda *_: None)
     parts = np.array_split(test, len(test) // 1000 + 1)
     scores = np.concatenate([networks.ranker(inputs(p), p["context"], p["candidates"] > 0) for p in parts])
     return np.asarray((scores >= scores[np.arange(len(test)), test["label"], None]).sum(axis=1))

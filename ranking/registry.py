@@ -7,6 +7,7 @@ from ranking.features import (
     freshness,
     id_vectors,
     labels,
+    page_order,
     popularity,
     skips,
     taste,
@@ -35,5 +36,6 @@ FEATURE_GROUPS: dict[str, type[FeatureGroup]] = {
     "id_vectors": id_vectors.IdVectors,
     "labels": labels.Labels,
     "engagement": engagement.Engagement,
+    "page_order": page_order.PageOrder,
 }
 BUILT_IN = Features.joined(*(kind.features for kinds in (SOURCES, FEATURE_GROUPS) for kind in kinds.values()))

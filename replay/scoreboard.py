@@ -46,7 +46,9 @@ class Scoreboard:
         self._questions: OpenQuestions[_Guess] = OpenQuestions()
         self._clicks: Rows = np.zeros(1, np.int32)
         self._listed: list[set[int]] = [set() for _ in self._names]
-        self._answers: list[np.ndarray] = []  # rows of reader, membership of each group, rank under each name
+        # Each row has the reader, their membership of each group, and the rank under each name.
+        self._answers: Longs = np.zeros((0, 1 + len(GROUPS) + len(self._names)), np.int64)
+        self._answer_count = 0
 
     def add(self, scored: Scored) -> None:
         candidates, records = scored.candidates, scored.candidates.requests.records
@@ -73,7 +75,9 @@ class Scoreboard:
         if facts:
             answers = self._catalogue.facts["key"][rows][answering]
             ranks = self._timeline.add(records["now_ms"][answering], np.stack(guesses), answers)
-            self._answers.append(np.column_stack([np.array(facts, np.int64), ranks]))
+            first, self._answer_count = self._answer_count, self._answer_count + len(facts)
+            self._answers = grown(self._answers, self._answer_count)
+            self._answers[first : self._answer_count] = np.column_stack([np.array(facts, np.int64), ranks])
 
     def report(self) -> dict[str, Any]:
         """By strategy: its coverage of the catalogue, and for each group of questions the measures or a note."""
@@ -97,10 +101,9 @@ class Scoreboard:
 
     def quality(self) -> Quality:
         quality = self._timeline.quality()
-        for curves in (quality.recall, quality.mrr, quality.coverage):
-            for name in set(self._names) - self._ran:
-                curves[name] = [None] * len(curves[name])
         for name in set(self._names) - self._ran:
+            for curves in (quality.recall, quality.mrr, quality.coverage):
+                curves[name] = [None] * len(curves[name])
             for scores in (quality.overall, quality.recent):
                 scores.recall[name] = scores.mrr[name] = None
         return quality
@@ -118,8 +121,7 @@ class Scoreboard:
         return figures if measures["recall"].has_enough_clusters() else figures | {"note": "too few"}
 
     def _measures(self, name: str, group: str) -> dict[str, Ratio]:
-        answers = np.concatenate([np.zeros((0, 1 + len(GROUPS) + len(self._names)), np.int64), *self._answers])
-        self._answers = [answers]
+        answers = self._answers[: self._answer_count]
         members = answers[answers[:, 1 + GROUPS.index(group)] == 1]
         ranks = members[:, 1 + len(GROUPS) + self._names.index(name)]
         return {measure: Ratio.of_means(values, members[:, 0]) for measure, values in gains(ranks).items()}

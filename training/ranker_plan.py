@@ -17,13 +17,14 @@ _PASSES_AFRESH = 12
 _DRAWS_FOR_A_NEW_EXAMPLE = 24
 _PASSES_REMEMBERED = 2
 _FEWEST_STEPS, _MOST_STEPS = 60, 3000
-_STEPS_FOR_THE_FULL_RATE = 2000  # a short run has no time to settle after large steps
+_LONG_RUN = 2000  # steps. A shorter one has no time to settle after large ones
 _MOST_DECAY_A_STEP = 0.018
 _GROWTH_FOR_A_FRESH_START = 1.25
 
 
 class RankerPlan(NamedTuple):
     afresh: bool
+    is_long: bool  # then Muon finds the weak signals that Adam misses. In a short run it would fit noise
     steps: int
     learning_rate: float
     weight_decay: float
@@ -40,8 +41,8 @@ def plan_ranker(settings: TrainingSettings, examples: int, new: int, has_weights
     afresh = not has_weights or (whole <= _MOST_STEPS and _size_class(examples) > _size_class(examples - new))
     steps = min(max(whole, _FEWEST_STEPS) if afresh else _DRAWS_FOR_A_NEW_EXAMPLE * new / batch, _MOST_STEPS)
     decay = min(batch / (examples * _PASSES_REMEMBERED), _MOST_DECAY_A_STEP) / rate
-    rate *= 1 if afresh else min(steps / _STEPS_FOR_THE_FULL_RATE, 1)
-    return RankerPlan(afresh, max(math.ceil(settings.effort * steps), 1), rate, decay)
+    rate *= 1 if afresh else min(steps / _LONG_RUN, 1)
+    return RankerPlan(afresh, steps >= _LONG_RUN, max(math.ceil(settings.effort * steps), 1), rate, decay)
 
 
 def _size_class(examples: int) -> int:

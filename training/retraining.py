@@ -79,12 +79,15 @@ class Retraining:
         if corpus is None and len(learning) < _FEWEST_EXAMPLES:
             return None
 
-        networks = self._restored(live, data.features, corpus is not None or bool(live and live.dimensions))
+        networks = self._networks_for(data.features, corpus is not None or bool(live and live.dimensions))
+        has_weights = (
+            networks.restore(self._models.path / str(live.version), live.inputs) if live else networks.restore(None)
+        )
         has_ranker = bool(live and live.ranks) and not has_lost_to_follow(data.examples.records[slots[-RECORD_LENGTH:]])
         for_text, for_ranker = np.random.default_rng([self._settings.seed, data.pageviews]).spawn(2)
         figures = side_by_side(
             partial(self._fit_text_models, networks, reads, corpus, data, for_text),
-            partial(self._fit_ranker, networks, data, learning, has_ranker, for_ranker),
+            partial(self._fit_ranker, networks, data, learning, has_ranker and has_weights, for_ranker),
             self._on_step,
         )
         if not networks.is_finite():
@@ -124,11 +127,10 @@ class Retraining:
         reads = Reads(window, len(texts), settings.history, settings.min_pageviews)
         return reads, Corpus(texts, settings.text.tokens, self._encoder) if len(reads) >= _FEWEST_READS else None
 
-    def _restored(self, live: Manifest | None, features: Features, has_text: bool) -> Networks:
+    def _networks_for(self, features: Features, has_text: bool) -> Networks:
         sentence_dimensions = self._encoder.dimensions if has_text else 0
         if self._networks is None or self._networks.sentence_dimensions != sentence_dimensions:
             self._networks = Networks(self._settings, sentence_dimensions, features)
-        self._networks.restore(self._models.path / str(live.version) if live else None, live.inputs if live else None)
         return self._networks
 
     def _text_steps(self, reads: int, new: int, batch: int) -> int:
@@ -166,13 +168,13 @@ class Retraining:
         }
 
     def _fit_ranker(
-        self, networks: Networks, data: TrainingData, slots: Longs, has_ranker: bool, random: Generator, on_step: OnStep
+        self, networks: Networks, data: TrainingData, slots: Longs, goes_on: bool, random: Generator, on_step: OnStep
     ) -> dict[str, float]:
         if len(slots) < _FEWEST_EXAMPLES:
             return {}
         settings, records = self._settings.ranker, data.examples.records
         new = np.count_nonzero(records["number"][slots] >= data.trained_at)
-        plan = plan_ranker(self._settings, len(slots), int(new), has_ranker)
+        plan = plan_ranker(self._settings, len(slots), int(new), goes_on)
         if plan.afresh:
             networks.reset_ranker()
         sample = records[slots[:: max(len(slots) // 2000, 1)]]
@@ -183,8 +185,7 @@ class Retraining:
             picked = slots[plan.draw(len(slots), settings.batch, random)]
             return [records[name][picked] for name in ("inputs", "context", "candidates", "label")]
 
-        loss = networks.fitters["ranker"].fit(draw, plan.steps, plan.learning_rate, on_step, plan.weight_decay)
-        return {"ranker loss": loss}
+        return {"ranker loss": networks.fit_ranker(draw, plan, on_step)}
 
     def _reciprocal_ranks(self, networks: Networks, holdout: np.ndarray, data: TrainingData) -> Doubles:
         """Of the new version as it would be served."""

@@ -23,16 +23,14 @@ _PLAIN_TIMES_MS = (10**11, 10**13)
 def plain_ids(column: pa.Array, name: str) -> pa.Array | None:
     if pa.types.is_integer(column.type):
         return column.cast(pa.string())
-    if not _is_text(column):
-        return None
-    ids = _cast(column.cast(pa.large_binary()), pa.string())  # by way of bytes, which checks the UTF-8
+    ids = _checked_text(column)
     if ids is None or not _within(lengths := pc.binary_length(ids), 0, MAX_ID_LENGTH):
         return None
     return pc.if_else(pc.equal(lengths, 0), None, ids)
 
 
 def plain_labels(column: pa.Array, name: str) -> pa.Array | None:
-    text = _cast(column.cast(pa.large_binary()), pa.string()) if _is_text(column) else None
+    text = _checked_text(column)
     return plain_ids(column if text is None else pc.utf8_slice_codeunits(text, 0, MAX_ID_LENGTH), name)
 
 
@@ -97,6 +95,11 @@ def _plain_numbers(column: pa.Array, largest: float) -> pa.Array | None:
         return None
     numbers = pc.if_else(pc.is_nan(numbers), None, numbers)
     return numbers if _within(numbers, 0, largest) else None
+
+
+def _checked_text(column: pa.Array) -> pa.Array | None:
+    """By way of bytes, which checks the UTF-8."""
+    return _cast(column.cast(pa.large_binary()), pa.string()) if _is_text(column) else None
 
 
 def _is_text(column: pa.Array) -> bool:

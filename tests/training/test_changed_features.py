@@ -1,5 +1,7 @@
 """A feature that comes or goes breaks no model version, and loses no training."""
 
+import shutil
+
 import numpy as np
 import pytest
 from msgspec.structs import replace
@@ -19,9 +21,10 @@ from tests.running import eventually
 from tests.timeline import restored
 from training.learner import Learner, LearnerState
 from training.networks.combined import Networks
-from training.settings import TrainingSettings
+from training.settings import RankerSettings, TrainingSettings
 
 EVENTS = [replace(e, title=None, teaser=None) if isinstance(e, Article) else e for e in generate().events()[:6000]]
+LATER = [event for event in generate().events()[6000:6050] if not isinstance(event, Article)]
 SETTINGS = TrainingSettings(first_after_pageviews=10**6, effort=0.3)
 
 
@@ -105,6 +108,19 @@ def test_the_examples_are_kept_by_name(trained):
     assert len(before) > 500 and not after["inputs"][:, plane].any()
     np.testing.assert_array_equal(np.delete(after["inputs"], plane, axis=1), before["inputs"])
     np.testing.assert_array_equal(after["label"], before["label"])
+
+
+def test_a_ranker_of_another_size_gets_a_whole_training(trained, tmp_path):
+    def steps_with(settings, folder):
+        steps, models = [], ModelFolder(shutil.copytree(trained[0].path, tmp_path / folder))
+        learner = Learner(settings, "fused", models, lambda *step: steps.append(step))
+        learner.take_in(EVENTS)
+        learner.state.trained_at = learner.pageviews
+        learner.take_in(LATER)
+        learner.train()
+        return len(steps)
+
+    assert steps_with(replace(SETTINGS, ranker=RankerSettings(hidden=(8, 4))), "a") > 10 * steps_with(SETTINGS, "b")
 
 
 def scores(networks, planes):

@@ -21,16 +21,22 @@ class NetworkCheckpoint(keras.Model):  # type: ignore[misc]
     def write(self, folder: Path) -> None:
         self.save_weights(self._file_in(folder))
 
-    def read(self, folder: Path | None) -> None:
-        """If the version lacks this network, or holds it in other sizes, it starts afresh."""
+    def read(self, folder: Path | None) -> bool:
+        """If the version lacks this network, or holds it in other sizes, it starts afresh and this gives False."""
         try:
             if folder and self._file_in(folder).exists():
                 self.load_weights(self._file_in(folder))
-            else:
-                self._assign(self._of_format_1(folder) or self._initial)
+                return True
+            if numbered := self._of_format_1(folder):
+                self._assign(numbered)
+                return True
         except ValueError as error:
             log.warning("The %s network starts afresh, as that of %s does not fit: %.200s", self.name, folder, error)
-            self._assign(self._initial)
+        self.reset()
+        return False
+
+    def reset(self) -> None:
+        self._assign(self._initial)
 
     def is_finite(self) -> bool:
         return all(np.isfinite(variable.numpy()).all() for variable in self._everything())

@@ -1,5 +1,6 @@
 """The three networks as one model version: how they are joined for serving, saved and restored."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +17,11 @@ from serving.vectors.index import MARS_CANDIDATE, MARS_HISTORY, SEQUENCE, SPACES
 from training.data.examples import input_steps
 from training.networks.checkpoints import NetworkCheckpoint
 from training.networks.export import Signature, write_saved_model
-from training.networks.fitting import Fitter, distribution, optimiser
+from training.networks.fitting import Batch, Fitter, OnStep, distribution, optimiser
 from training.networks.mars import Mars, attend
 from training.networks.ranker import Ranker
 from training.networks.sequence import SequenceModel
+from training.ranker_plan import RankerPlan
 from training.settings import TrainingSettings
 
 
@@ -36,6 +38,7 @@ class Networks:
             self.ranker = Ranker(settings.ranker, self.inputs, features | TEXT_FEATURES)
             self._layers = {"ranker": self.ranker}
             self.fitters = {"ranker": self._fitter("ranker", self._ranker_loss, optimiser())}
+            self._long_run = self._fitter("ranker", self._ranker_loss, self.ranker.muon())
             if sentence_dimensions:
                 self.mars = self._layers["mars"] = Mars(settings.mars)
                 self.sequence = SequenceModel(settings.sequence, sentence_dimensions, settings.history)
@@ -44,36 +47,47 @@ class Networks:
                 sequence_optimiser = optimiser(settings.sequence.optimiser, weight_decay=0.05)
                 self.fitters["sequence"] = self._fitter("sequence", self.sequence.loss, sequence_optimiser)
                 self.dimensions = max(settings.mars.dimensions, self.sequence.dimensions)
-        self._checkpoints = [
-            NetworkCheckpoint(name, self._layers[name], fitter.optimiser) for name, fitter in self.fitters.items()
-        ]
+        self._checkpoints = {
+            name: NetworkCheckpoint(name, self._layers[name], fitter.optimiser) for name, fitter in self.fitters.items()
+        }
 
     def save(self, folder: Path) -> None:
         """A SavedModel to serve, and beside it all that training needs to go on."""
         write_saved_model(folder, self._signatures(), [w for layer in self._layers.values() for w in layer.weights])
-        for checkpoint in self._checkpoints:
+        for checkpoint in self._checkpoints.values():
             checkpoint.write(folder)
 
-    def restore(self, folder: Path | None, trained_on: ModelInputs | None = None) -> None:
-        """From a saved version, or else afresh. `trained_on` are the inputs of that version's ranker."""
-        for checkpoint in self._checkpoints:
-            has_other_inputs = checkpoint.network is self.ranker and trained_on not in (None, self.inputs)
-            checkpoint.read(None if has_other_inputs else folder)
-        if trained_on and trained_on != self.inputs:
-            earlier, its_optimiser = Ranker(self.settings.ranker, trained_on, {}), optimiser()
-            its_optimiser.build(earlier.trainable_weights)
-            NetworkCheckpoint("ranker", earlier, its_optimiser).read(folder)
+    def restore(self, folder: Path | None, trained_on: ModelInputs | None = None) -> bool:
+        """From a saved version, or else afresh. Returns whether the ranker goes on from that version's.
+
+        `trained_on` are the inputs of that version's ranker.
+        """
+        for name in self._checkpoints.keys() - {"ranker"}:
+            self._checkpoints[name].read(folder)
+        if not trained_on or trained_on == self.inputs:
+            return self._checkpoints["ranker"].read(folder)
+        self.reset_ranker()
+        earlier, its_optimiser = Ranker(self.settings.ranker, trained_on, {}), optimiser()
+        its_optimiser.build(earlier.trainable_weights)
+        if fits := NetworkCheckpoint("ranker", earlier, its_optimiser).read(folder):
             self.ranker.adopt(earlier)
+        return fits
 
     def reset_ranker(self) -> None:
-        self._checkpoints[0].read(None)
+        self._checkpoints["ranker"].reset()
+
+    def fit_ranker(self, draw: Callable[[], Batch], plan: RankerPlan, on_step: OnStep) -> float:
+        fitter = self._long_run if plan.is_long else self.fitters["ranker"]
+        if plan.is_long:
+            fitter.forget_momentum()  # no version stores it, so a restart must make no difference
+        return fitter.fit(draw, plan.steps, plan.learning_rate, on_step, plan.weight_decay)
 
     def score(self, **inputs: Any) -> dict[str, Any]:
         """As the saved version would."""
         return self._signatures()["score"].function(**{name: tf.constant(array) for name, array in inputs.items()})
 
     def is_finite(self) -> bool:
-        return all(checkpoint.is_finite() for checkpoint in self._checkpoints)
+        return all(checkpoint.is_finite() for checkpoint in self._checkpoints.values())
 
     def _fitter(self, name: str, loss: Any, chosen: Any) -> Fitter:
         return Fitter(name, self._layers[name].trainable_weights, loss, chosen)

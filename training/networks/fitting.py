@@ -79,6 +79,10 @@ class Fitter:
             on_step(self.name, step + 1, steps, losses[-1])
         return float(np.mean(losses[len(losses) // 2 :]))
 
+    def forget_momentum(self) -> None:
+        for variable in self.optimiser.variables:
+            variable.assign(np.zeros(variable.shape, variable.dtype))
+
     def _compile(self, example: Batch) -> Any:
         strategy, replicas, size = self._strategy, self._strategy.num_replicas_in_sync, len(example)
 

@@ -13,6 +13,7 @@ from serving.models.versions import ModelInputs
 from training.settings import RankerSettings
 
 _LEAST_SPREAD = 0.2  # a feature that has not varied yet must not swamp the others once it does
+_COLUMN = "column"
 
 
 class Ranker(keras.layers.Layer):  # type: ignore[misc]
@@ -32,11 +33,11 @@ class Ranker(keras.layers.Layer):  # type: ignore[misc]
         self.signal_weights = self.add_weight(shape=(self._signals, first), initializer="glorot_uniform")
         # The first ranker learns before there are text scores, and must then ignore them.
         self.text_weights = self.add_weight(shape=(len(names.text), first), initializer="zeros")
-        self.rough = self.add_weight(shape=(self._split, 1), initializer="zeros")
+        self.rough = self.add_weight(shape=(self._split, 1), initializer="zeros", name=f"rough_{_COLUMN}")
         self.situation = keras.Sequential([keras.layers.Dense(32, activation="relu"), keras.layers.Dense(first)])
         self.rivals = keras.layers.Dense(second)
         self.second = self.add_weight(shape=(first, second), initializer="glorot_uniform")
-        self.last = self.add_weight(shape=(second, 1), initializer="glorot_uniform")
+        self.last = self.add_weight(shape=(second, 1), initializer="glorot_uniform", name=f"last_{_COLUMN}")
         self(tf.zeros((1, 1, self._split)), tf.zeros((1, len(names.context))), tf.ones((1, 1), tf.bool))
 
     def call(self, inputs: Any, context: Any, present: Any) -> Any:
@@ -82,6 +83,10 @@ class Ranker(keras.layers.Layer):  # type: ignore[misc]
         """The weights are scaled instead of the inputs, of which there are far more."""
         scale = self.scale[: self._split, None]
         return tf.concat([self.signal_weights, self.text_weights], axis=0) * scale, self.rough * scale
+
+    def muon(self) -> Any:
+        """An optimiser that moves a matrix along all of its directions alike. Biases and columns take Adam's steps."""
+        return keras.optimizers.Muon(weight_decay=None, adam_weight_decay=None, exclude_layers=[_COLUMN])
 
     def standardise(self, inputs: Floats, context: Floats) -> None:
         """From samples [candidates, features] and [lists, context].
