@@ -69,27 +69,28 @@ class Engine:
         return [problem for feature in self.live.custom.values() for problem in feature.problems.values()]
 
     def split(self, events: Sequence[Event], most: int) -> Iterator[Sequence[Event]]:
-        """Batches for `step`, cut before whatever would change the past of a pageview in the same batch.
+        """Batches of up to `most` pageviews for `step`, cut before whatever would change the past of one of them.
 
         Late pageviews get batches of their own. The clock says which are late, so take in each before the next.
         """
-        start, named, has_pageviews = 0, set[str](), False
+        start, named, pageviews = 0, set[str](), 0
         is_late, latest_ms = False, 0
         for i, event in enumerate(events):
             if type(event) is Pageview:
-                cut = i - start >= most or (has_pageviews and _is_late(event, latest_ms) != is_late)
+                cut = pageviews >= most or (pageviews > 0 and _is_late(event, latest_ms) != is_late)
             elif isinstance(event, ModelLive):
                 cut = i > start
             elif isinstance(event, Article | Withdrawal):
-                cut = has_pageviews and (event.article_id in self.catalogue.rows or event.article_id in named)
+                cut = pageviews > 0 and (event.article_id in self.catalogue.rows or event.article_id in named)
             else:
-                cut = has_pageviews
+                cut = pageviews > 0
             if cut:
                 yield events[start:i]
-                start, named, has_pageviews = i, set(), False
+                start, named, pageviews = i, set(), 0
             if type(event) is Pageview:
-                if not has_pageviews:
-                    has_pageviews, latest_ms = True, self.clock.now_ms
+                pageviews += 1
+                if pageviews == 1:
+                    latest_ms = self.clock.now_ms
                     is_late = _is_late(event, latest_ms)
                 latest_ms = max(latest_ms, event.timestamp_ms)
             if isinstance(event, (Pageview, Article, Withdrawal)):

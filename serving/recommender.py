@@ -23,7 +23,7 @@ from serving.vectors.cache import Renumbering, VectorCache
 
 __all__ = ["BATCH_SIZE", "Recommender", "Scored", "chosen_articles", "is_long"]
 
-BATCH_SIZE = 256  # the features of this many lists stay in the processor's cache
+BATCH_SIZE = 250  # their features stay in the processor's cache. At 256, all planes would compete for the same lines
 _LONG_LIST_QUOTAS = Quotas(width=224, popular_now=80, popular_lately=24, newest=24, at_least=MAX_LIMIT + 20)
 _TRENDING_QUOTAS = Quotas(popular_lately=0, newest=0, neighbours=0, follow=0, promoted=0, at_least=0)
 _SPARE_FOR_VARIETY = 20

@@ -21,7 +21,7 @@ _MATCH_HISTORY = _FEATURES.add("id_match_history", "taste")
 
 _ROLES, _CURRENT, _HISTORY = 3, 1, 2  # an entry's first vector is that as a candidate
 _READER, _PULL, _ODDS = range(3)  # rows of the scratch
-_DIMENSIONS = 32
+_DIMENSIONS = 64  # quicker than 32, whose loops the compiler unrolls and then fails to vectorise
 _MOST_ARTICLES = 1 << 15
 _NEGATIVES = 8
 _RECENT_CLICKS = 256

@@ -5,7 +5,7 @@ Logs seldom say what was on the page, but what everyone else clicked at that tim
 
 import numpy as np
 
-from ranking.arrays import Floats, Longs, kernel
+from ranking.arrays import Floats, Longs, Rows, kernel
 from ranking.features.declaration import Features
 from ranking.requests import NO_REQUEST, Requests, Views
 from ranking.state.clock import MINUTE_MS, SESSION_GAP_MS
@@ -41,6 +41,17 @@ class Skips:
 
 
 @kernel
+def _add_period(
+    counts: Floats, candidates: Rows, chances: int, is_past: bool, skipped: Floats, prominent: Floats
+) -> None:
+    scale = np.float32(1 / (counts[_COLUMNS] + 10))
+    for position in range(len(candidates)):
+        share = counts[np.uint32(candidates[position] & (_COLUMNS - 1))] * scale
+        skipped[position] += share * np.float32(chances)
+        prominent[position] = max(prominent[position], share * np.float32(is_past) + np.float32(_FLOOR))
+
+
+@kernel
 def _run(periods: Longs, counts: Floats, views: Views, requests: Requests, out: Floats) -> None:
     reads = requests.reads
     for i in range(len(views.article)):
@@ -66,13 +77,9 @@ def _run(periods: Longs, counts: Floats, views: Views, requests: Requests, out: 
                 continue
             slot = period % _PERIODS
             if periods[slot] == period:
-                scale = np.float32(1 / (counts[slot, _COLUMNS] + 10))
-                for position in range(request.count):
-                    share = counts[slot, requests.candidates[index, position] & (_COLUMNS - 1)] * scale
-                    out[_BY_VISIT[min(visit, 2)], index, position] += share * chances
-                    if visit:
-                        out[_MOST_PROMINENT, index, position] = max(
-                            out[_MOST_PROMINENT, index, position], share + _FLOOR
-                        )
+                skipped, prominent = out[_BY_VISIT[min(visit, 2)], index], out[_MOST_PROMINENT, index]
+                _add_period(
+                    counts[slot], requests.candidates[index, : request.count], chances, visit > 0, skipped, prominent
+                )
             chances = 0
             visit += k > first and reads[k].ms - reads[k - 1].ms > SESSION_GAP_MS

@@ -52,7 +52,7 @@ class Lifts:
         self._faded_at, self._counts = grown(self._faded_at, entries), grown(self._counts, entries)
         self._lifts = grown(self._lifts, entries)
         table = _Table(seating, self._faded_at, self._counts, self._lifts, self._crowd, self._half_life, self._prior)
-        _run(table, views, requests, counted, asked, ends, out)
+        _run(table, views, requests, counted, asked, ends, np.empty(out.shape[2], np.int32), out)
 
 
 @kernel
@@ -79,20 +79,35 @@ def _count(table: _Table, article: int, marks: Rows, news_time: float) -> None:
 
 
 @kernel
-def _run(table: _Table, views: Views, requests: Requests, counted: Rows, asked: Rows, ends: Rows, out: Floats) -> None:
-    lifts, entry_of = table.lifts, table.seating.entry_of
+def _mean_lifts(lifts: Records, entries: Rows, marks: Rows, out: Floats) -> None:
+    """A missing mark has a lift of 1, so those at the end need no lookup."""
+    known = 0
+    for k in range(len(marks)):
+        known = k + 1 if marks[k] != NO_MARK else known
+    for position in range(len(out)):
+        out[position] = _STEPS * (len(marks) - known)
+    for position in range(len(out) if known else 0):
+        entry, steps = np.uint32(entries[position]), 0
+        for k in range(known):
+            steps += lifts[entry, np.uint32(marks[k])]
+        out[position] += np.float32(steps)
+    scale = np.float32(1 / (_STEPS * len(marks)))
+    for position in range(len(out)):
+        out[position] = (out[position] * scale) ** LIFT_POWER
+
+
+@kernel
+def _run(
+    table: _Table, views: Views, requests: Requests, counted: Rows, asked: Rows, ends: Rows, entries: Rows, out: Floats
+) -> None:
     for i in range(len(views.article)):
         if views.counted[i]:
             _count(table, views.article[i], counted[i], views.news_time[i])
         index = views.request_index[i]
         if index == NO_REQUEST:
             continue
-        start = 0
+        for position in range(len(entries)):
+            entries[position] = table.seating.entry_of[requests.candidates[index, position]]
         for plane in range(len(ends)):
-            scale = np.float32(1 / (_STEPS * (ends[plane] - start)))
-            for position in range(out.shape[2]):
-                entry, steps = np.uint32(entry_of[requests.candidates[index, position]]), 0
-                for k in range(np.uint32(start), np.uint32(ends[plane])):
-                    steps += lifts[entry, np.uint32(asked[index, k])]
-                out[plane, index, position] = (np.float32(steps) * scale) ** LIFT_POWER
-            start = ends[plane]
+            start = ends[plane - 1] if plane else 0
+            _mean_lifts(table.lifts, entries, asked[index, start : ends[plane]], out[plane, index])

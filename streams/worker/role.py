@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from messages.events import Event
 from messages.queries import Answer, Query
-from messages.recommendations import Strategy, encode
+from messages.recommendations import Recommendation, Strategy, encode
 from ranking.engine import Moment
 from ranking.features.custom import CustomKind
 from serving.answers import Answers
@@ -37,6 +37,7 @@ from streams.worker.signals import Signals
 log = logging.getLogger(__name__)
 
 _QUERIES_FIRST_S = 0.025  # while pages wait for answers, the journal is taken in fewer and larger batches
+_LISTS_SENT_TOGETHER = 1000  # when there is a backlog, as the broker's work goes by the number of requests
 _CHECKPOINT_EVERY_S = 1.0
 _CHECKPOINT_WHEN_IDLE_S = 0.1
 _SNAPSHOT_EVERY_S = 300.0
@@ -60,7 +61,7 @@ class Worker:
         self._recommender = Recommender(engine, services, options.strategy)
         self._recommender.policy = options.policy
         self._recommender.warm_up()
-        self._output = Producer(kafka, linger_ms=1)
+        self._output = Producer(kafka, linger_ms=2)
         self._host = AgentHost(make_app(kafka, "workers", folder))
         self._histories = HistoryTable(self._host.app, kafka, engine.catalogue)
         self._answers = Answers(self._recommender, self._histories.peek)
@@ -104,16 +105,24 @@ class Worker:
     async def _answer(self, events: list[Event], already_folded: bool) -> None:
         """The path of a pageview: history, candidates and scores; its list; and out."""
         score = self._recommender.rescore if already_folded else self._recommender.score
-        topic = self._kafka.topics.recommendations
+        unsent: list[Recommendation] = []
         for batch in self._recommender.batches(events):
             scored = score(batch, self._histories.find, Moment(self._options.lists_from_ms, _present_ms()))
             messages = self._recommender.lists(scored)
-            for message in messages:
-                self._output.send(topic, encode(message), message.user_id)
+            unsent += messages
+            if len(unsent) >= _LISTS_SENT_TOGETHER:
+                self._send(unsent)
             self._answers.note_deletions(batch)
             self._empty_lists.note(messages, scored.candidates.requests)
-            self._status.lists += len(messages)
             await asyncio.sleep(0)
+        self._send(unsent)
+
+    def _send(self, unsent: list[Recommendation]) -> None:
+        topic = self._kafka.topics.recommendations
+        for message in unsent:
+            self._output.send(topic, encode(message), message.user_id)
+        self._status.lists += len(unsent)
+        unsent.clear()
 
     def _answer_queries(self, queries: Sequence[Query]) -> list[Answer | None]:
         """Runs between two batches."""
