@@ -22,6 +22,7 @@ from ranking.features.co_reading import CoReading
 from ranking.features.engagement import Engagement
 from ranking.features.freshness import Freshness
 from ranking.features.id_vectors import IdVectors
+from ranking.features.page_order import PageOrder
 from ranking.features.popularity import Popularity
 from ranking.features.skips import Skips
 from ranking.features.taste import Taste
@@ -51,6 +52,7 @@ _WITHOUT: dict[str, Iterable[str]] = {
     "the sequence model's prediction": ("sequence",),
     **_BEHAVIOUR,
     "those four together": [name for names in _BEHAVIOUR.values() for name in names],
+    "page order": PageOrder.features,
     "categories": Taste.features,
     "transitions and co-reading": links.Links.features,
     "popularity": ("portal_reads", *Popularity.features),

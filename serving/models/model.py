@@ -22,6 +22,7 @@ from serving.waiting import Waiting
 
 EXPLAINED = LIST_LENGTH + 4  # the editorial rules may pass over a few
 # TensorFlow spends 2 to 4 ms on compiling for a size that it has not seen lately, and keeps only about 40 sizes.
+# The large ones avoid multiples of 16, as does the size of a batch.
 _REQUEST_SIZES = (1, 2, 4, 8, 12, 16, 24, 32, 48, 62, 94, 126, 158, 206, 250)
 _LISTS_AXIS = {"features": 1, "affinities": 1, "context": 0, "candidates": 0, "history": 0}
 
