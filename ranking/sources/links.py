@@ -20,6 +20,7 @@ _PASSED = np.int32(-1)  # below every strength
 _MOST_ARTICLES = 1 << 15
 _TOGETHER_SPAN = 8
 _HISTORY_SPAN = 12
+_FILLED_FROM = 6  # reads
 
 _FEATURES = Features()
 
@@ -199,6 +200,9 @@ def _run(
         for back in range(min(request.end - request.start, 3)):
             source = requests.reads[request.end - 1 - back].article
             _offer_strongest(table, requests, index, _AFTER, source, quota >> back, now, order)
+            _offer_strongest(table, requests, index, _TOGETHER, source, quota >> 1, now, order)
+        for back in range(min(request.end - request.start, _FILLED_FROM)):  # a quiet site has room left
+            source = requests.reads[request.end - 1 - back].article
             _offer_strongest(table, requests, index, _TOGETHER, source, quota >> 1, now, order)
         _describe(table, requests, index, now, positions, sums, out)
 
