@@ -21,6 +21,7 @@ from tests.running import eventually
 from tests.timeline import restored
 from training.learner import Learner, LearnerState
 from training.networks.combined import Networks
+from training.ranker_plan import RankerPlan
 from training.settings import RankerSettings, TrainingSettings
 
 EVENTS = [replace(e, title=None, teaser=None) if isinstance(e, Article) else e for e in generate().events()[:6000]]
@@ -155,3 +156,16 @@ def test_training_goes_on_with_the_optimisers_state(trained, tmp_path, is_format
     (resumed := Networks(SETTINGS, 0)).restore(tmp_path if is_format_1 else folder)
     assert resumed.fitters["ranker"].optimiser.iterations.numpy() > 10
     np.testing.assert_equal(values(resumed), values(saved))
+
+
+def test_a_long_run_learns_the_same_in_a_trainer_that_has_restarted(trained):
+    examples, plan = trained[1][:128], RankerPlan(False, True, steps=12, learning_rate=0.006, weight_decay=0)
+
+    def run(networks):
+        networks.restore(trained[0].path / "1")
+        losses, batch = [], [examples[name] for name in ("inputs", "context", "candidates", "label")]
+        networks.fit_ranker(lambda: batch, plan, lambda *step: losses.append(step[-1]))
+        return losses
+
+    first, second = run(networks := Networks(SETTINGS, 0)), run(networks)
+    assert first == second and first[-1] < first[0]

@@ -70,6 +70,26 @@ def test_transitions_go_by_the_situation():
     assert feature("next_just_now")["a3"] == pytest.approx(feature("next_just_now")["a4"], rel=0.1)
 
 
+def test_a_candidate_has_its_place_in_the_order_of_age():
+    shelf = [article(name, -60 + 10 * place) for place, name in enumerate("abcdef")]
+    _, feature = Timeline().last([*shelf, view("r", "f"), view("r", "d", 1)])
+    assert feature("unread_between") == pytest.approx({"a": 2.5, "b": 1.5, "c": 0.5, "e": 0.5}, rel=1e-4)
+    assert feature("newer_reads") == pytest.approx({"a": 2.5, "b": 2.5, "c": 2.5, "e": 1.5}, rel=1e-4)
+    assert feature("minutes_from_a_read") == pytest.approx({"a": 31, "b": 21, "c": 11, "e": 11}, rel=1e-4)
+
+
+def test_spare_room_goes_to_what_is_read_with_an_earlier_read():
+    def is_offered(later_reads):
+        recent = [article(f"new{n}", -1) for n in range(60)]
+        old = [article("first", -9000), article("companion", -9000), *(article(n, -9000) for n in range(9))]
+        crowd = [view(f"{n} {k}", f"new{n}", 2) for n in range(60) for k in range(3)]
+        own = [view("r", name, 3 + step) for step, name in enumerate(["first", *range(later_reads)])]
+        pair = [view("other", "first"), view("other", "companion", 1)]
+        return "companion" in Timeline().last([*old, *recent, *pair, *crowd, *own])[0]
+
+    assert (is_offered(5), is_offered(6)) == (True, False)
+
+
 def test_reading_time_counts_once_the_reader_has_moved_on():
     timeline = Timeline()
     first = [view(n, "ab"[n % 2] + "0", n, engaged_s=5) for n in range(10)]

@@ -138,6 +138,8 @@ cpu = tf.config.list_physical_devices("CPU")[0]
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 import training.networks.fitting
 training.networks.fitting.DEVICE_TYPE = "CPU"
+import training.ranker_plan
+training.ranker_plan._LONG_RUN = 1  # the text models have Adam, so this tries both optimisers
 from replay.newsroom import generate
 from serving.models.versions import ModelFolder
 from training.learner import Learner
