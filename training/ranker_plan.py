@@ -24,7 +24,7 @@ _GROWTH_FOR_A_FRESH_START = 1.25
 
 class RankerPlan(NamedTuple):
     afresh: bool
-    is_long: bool  # then Muon finds the weak signals that Adam misses. In a short run it would fit noise
+    is_long: bool  # then Muon finds the weak signals that Adam misses. In short runs it did worse
     steps: int
     learning_rate: float
     weight_decay: float
