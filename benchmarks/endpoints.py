@@ -13,7 +13,7 @@ from benchmarks.http_client import Connection, exchanges_a_second, segment
 from benchmarks.product import Product
 from benchmarks.report import Row
 from benchmarks.workload import Input, articles_in, pageviews_in, take
-from messages.experiments import Impression
+from messages.events import Impression
 from messages.parsing.parser import to_json
 
 _CONNECTIONS = 8
@@ -55,7 +55,7 @@ def _requests(bench: Bench, later: Iterator[Input]) -> Iterator[tuple[str, _Requ
 
     def impression() -> bytes:
         view = next(recent)
-        return msgspec.json.encode(Impression(secrets.token_hex(16), view.user_id, view.timestamp_ms))
+        return to_json(Impression(secrets.token_hex(16), view.user_id, view.timestamp_ms))
 
     def boost() -> bytes:
         return msgspec.json.encode({"action": "boost", "article_id": next(records).article_id, "factor": 2})

@@ -57,8 +57,8 @@ class Gorse:
         return {
             "ItemId": article.article_id,
             "Timestamp": self._shifted(article.published_at_ms or self._now_ms),
-            "Categories": [_EVERYWHERE, *([article.portal_id] if article.portal_id else self._portals)],
-            "Labels": [article.category] if article.category else [],
+            "Categories": [_EVERYWHERE, *(article.portals or self._portals)],
+            "Labels": article.categories,
         }
 
     def _note(self, view: Pageview) -> dict[str, str]:

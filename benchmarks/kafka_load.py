@@ -11,8 +11,7 @@ import orjson
 
 from benchmarks.workload import Input, pageviews_in, take
 from messages.errors import UserError
-from messages.events import Pageview
-from messages.parsing.parser import to_json
+from replay.publisher import record_of
 from streams.kafka.clients import KafkaSettings, Producer
 from streams.kafka.offsets import Offsets
 from streams.kafka.reading import TopicReader, value_of
@@ -86,12 +85,7 @@ class KafkaLoad:
 
 
 def _records(kafka: KafkaSettings, events: Iterable[Input]) -> list[_Record]:
-    return [
-        (kafka.topics.pageviews, to_json(event), event.user_id)
-        if isinstance(event, Pageview)
-        else (kafka.topics.articles, to_json(event), event.article_id)
-        for event in events
-    ]
+    return [record_of(event, kafka.topics) for event in events]
 
 
 def _send(producer: Producer, records: list[_Record]) -> None:

@@ -8,7 +8,6 @@ from threading import Event as Flag
 from threading import Thread
 
 from messages.experiments import ExperimentSettings
-from messages.parsing.columns import InputSettings
 from messages.recommendations import Item, encode, recommendation
 from nextread.local.broker import start_broker, wait_for_broker
 from nextread.local.children import Supervisor
@@ -40,7 +39,7 @@ def fill(kafka: KafkaSettings) -> int:
 def seconds_to_catch_up(kafka: KafkaSettings, folder: Path) -> float:
     board, stop = StatusBoard(kafka), Flag()
     end = sum(Offsets(kafka, kafka.topics.journal).ends().values())
-    monitor = Monitor(kafka, InputSettings(), MonitorOptions("fused", ExperimentSettings(), 0), folder)
+    monitor = Monitor(kafka, MonitorOptions("fused", ExperimentSettings(), 0), folder)
     began_s, thread = time.process_time(), Thread(target=monitor.run, args=[stop])
     thread.start()
     while not ((status := board.one(MonitorStatus)) and status.offset == end):

@@ -18,7 +18,8 @@ from benchmarks.worker_parts import WorkerParts, go_live, recommender_for
 from benchmarks.workload import Input, pageviews_in, take
 from messages.events import Pageview, stable_key
 from nextread.runtime import import_tensorflow
-from ranking.state.histories import Reader, to_stored
+from ranking.state.histories import Reader
+from ranking.state.stored_histories import to_stored
 from streams.worker.faust_internals import TablePartition
 from streams.worker.history_table import _CACHED_READERS, _READER_PREFIX
 from tests.running import eventually

@@ -16,6 +16,7 @@ class Sizes(NamedTuple):
     readers: tuple[int, int, int] = (50_000, 1_000_000, 5_000_000)
     inputs: tuple[int, int] = (3000, 20_000)  # pageviews of a small and a large input
     arrivals: tuple[int, int] = (1, 200)
+    mails: tuple[int, int] = (10_000, 100_000)
     soak_s: float = 360.0
     swap_s: float = 8.0
     swap_rate: int = 500
@@ -34,6 +35,7 @@ QUICK = Sizes(
     readers=(1000, 5000, 20_000),
     inputs=(500, 1000),
     arrivals=(1, 4),
+    mails=(100, 3000),
     soak_s=3.0,
     swap_s=5.0,
     swap_rate=50,

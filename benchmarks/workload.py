@@ -1,6 +1,7 @@
 """The events that every system gets: a log, repeated for as long as a benchmark needs."""
 
 import time
+from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, count, cycle
 from pathlib import Path
@@ -8,20 +9,20 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from messages.errors import UserError
-from messages.events import Article, Pageview
+from messages.events import Article, Impression, Pageview
 from messages.parsing.columns import InputSettings
 from ranking.state.clock import DAY_MS
 from replay.log import open_log
 from replay.newsroom import Newsroom
 
-Input = Article | Pageview
+Input = Article | Pageview | Impression
 _MOST_PAGEVIEWS = 400_000
 _LAPS_OF_NEW_ARTICLES = 3  # later laps publish these again: memory that grows with the archive would hide a leak
 _ARCHIVE_MS = 233 * DAY_MS
 
 
 class Workload:
-    def __init__(self, folder: Path, warm_up_pageviews: int) -> None:
+    def __init__(self, folder: Path, warm_up_pageviews: int, shows_pages: bool = False) -> None:
         files = [str(folder / "pageviews.parquet")], [str(folder / "articles.parquet")]
         with open_log(*files, InputSettings()) as log:
             self.events = take(chain.from_iterable(log.events()), _MOST_PAGEVIEWS)
@@ -31,11 +32,13 @@ class Workload:
             raise UserError(f"The log needs more than {warm_up_pageviews:,} pageviews")
         self.warm_until_ms = times_ms[warm_up_pageviews - 1]
         self.warm_up = take(iter(self.events), sum(time_ms <= self.warm_until_ms for time_ms in times_ms))
+        self._warm_events = len(self.warm_up)
+        self.warm_up = list(_with_pages(self.warm_up)) if shows_pages else self.warm_up
         self._lap_ms = times_ms[-1] - times_ms[0] + 1
 
     def after_warm_up(self) -> Iterator[Input]:
         """Endless. Each lap of the log is later and has readers of its own, so that no pageview comes twice."""
-        yield from self.events[len(self.warm_up) :]
+        yield from self.events[self._warm_events :]
         for lap in count(1):
             yield from (_renamed(event, lap, lap * self._lap_ms) for event in self.events)
 
@@ -61,7 +64,7 @@ class Present:
 
     def moved(self, event: Input) -> Input:
         now_ms = time.time_ns() // 1_000_000
-        if isinstance(event, Pageview):
+        if not isinstance(event, Article):
             return replace(event, timestamp_ms=min(event.timestamp_ms + self._shift_ms, now_ms))
         return replace(
             event,
@@ -91,8 +94,21 @@ def articles_in(events: Iterable[Input]) -> list[Article]:
 
 def as_file_options(events: list[Input], folder: Path) -> list[str | Path]:
     """Writes the events as a log, and returns the options that name it."""
-    Newsroom(articles_in(events), pageviews_in(events), {}).write(folder)
-    return ["--pageviews", folder / "pageviews.parquet", "--articles", folder / "articles.parquet"]
+    shown = [event for event in events if isinstance(event, Impression)]
+    Newsroom(articles_in(events), pageviews_in(events), {}, shown).write(folder)
+    names = "pageviews", "articles", *["impressions"] * bool(shown)
+    return [part for name in names for part in (f"--{name}", folder / f"{name}.parquet")]
+
+
+def _with_pages(events: list[Input]) -> Iterator[Input]:
+    """Every third pageview comes from a page that also showed what was last read by others."""
+    latest: deque[str] = deque(maxlen=12)
+    for number, event in enumerate(events):
+        if isinstance(event, Pageview):
+            latest.append(event.article_id)
+            if number % 3 == 0:
+                yield Impression(str(number), event.user_id, event.timestamp_ms - 1, article_ids=(*sorted({*latest}),))
+        yield event
 
 
 def _renamed(event: Input, lap: int, shift_ms: int) -> Input:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from messages.events import Event, Forget, Pageview, stable_key
+from messages.events import Event, Forget, ReaderEvent, stable_key
 
 _MOST_RECENT = 100_000
 
@@ -12,8 +12,8 @@ class Deletions(dict[int, int]):
         return bool(self) and time_ms <= self.get(stable_key(user_id), -1)
 
     def sifted(self, events: list[Event]) -> list[Event]:
-        """Without the pageviews that are deleted."""
-        return [e for e in events if type(e) is not Pageview or not self.covers(e.user_id, e.timestamp_ms)]
+        """Without the events that are deleted."""
+        return [e for e in events if not (isinstance(e, ReaderEvent) and self.covers(e.user_id, e.timestamp_ms))]
 
 
 class RecentDeletions(Deletions):

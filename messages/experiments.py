@@ -1,4 +1,4 @@
-"""An A/B test: its groups, who is in which, and the record that a list was shown."""
+"""An A/B test: its groups, and who is in which."""
 
 from typing import Annotated, Literal
 
@@ -6,6 +6,7 @@ import msgspec
 
 from messages.events import stable_key
 from messages.parsing.values import MAX_ID_LENGTH
+from messages.placements import Goal
 from messages.recommendations import Strategy
 
 EXISTING = "existing"  # the site shows its own recommender's list, so ours has no items
@@ -13,18 +14,11 @@ FIRST_TIME = "first-time"
 GroupStrategy = Strategy | Literal["existing"]
 
 
-class Impression(msgspec.Struct, frozen=True, omit_defaults=True):
-    recommendation_id: str
-    user_id: str
-    timestamp_ms: int
-    group: str | None = None
-    portal_id: str | None = None
-
-
 class Group(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     name: Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_ID_LENGTH)]
     strategy: GroupStrategy
     weight: Annotated[float, msgspec.Meta(gt=0, le=1e6)] = 1.0
+    goal: Goal | None = None  # in place of the placement's
 
 
 class ExperimentSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -17,8 +17,9 @@ class Item(msgspec.Struct, omit_defaults=True, gc=False):
     score: float | None = None
     reason: Annotated[str, msgspec.Meta(extra_json_schema={"enum": list(REASONS)})] | None = None
     because: Annotated[str | None, msgspec.Meta(description="A clearly related article of the history.")] = None
-    title: str | None = None  # this and the URL are sent only over HTTP
+    title: str | None = None  # this and the URLs are sent only over HTTP
     url: str | None = None
+    image_url: str | None = None
 
 
 class Recommendation(msgspec.Struct, omit_defaults=True, gc=False):
@@ -30,6 +31,8 @@ class Recommendation(msgspec.Struct, omit_defaults=True, gc=False):
     model_version: int | None
     items: list[Item]
     group: str | None = None
+    placement: str | None = None
+    next_page: Annotated[str | None, msgspec.Meta(description="Send it as `page` for more of this list.")] = None
 
 
 encode = msgspec.json.Encoder().encode
@@ -38,9 +41,8 @@ encode_lines = msgspec.json.Encoder().encode_lines
 
 def recommendation_id(view: Pageview) -> str:
     """Made of what identifies the pageview, so a list that is sent again has the same id."""
-    return xxhash.xxh3_128_hexdigest(
-        f"{len(view.user_id)}:{view.user_id}{view.article_id}:{view.timestamp_ms}".encode()
-    )
+    user_id = view.sent_as or view.user_id
+    return xxhash.xxh3_128_hexdigest(f"{len(user_id)}:{user_id}{view.article_id}:{view.timestamp_ms}".encode())
 
 
 def id_in(message: bytes) -> str:
@@ -49,6 +51,5 @@ def id_in(message: bytes) -> str:
 
 
 def recommendation(view: Pageview, strategy: str, model_version: int | None, items: list[Item]) -> Recommendation:
-    return Recommendation(
-        recommendation_id(view), view.user_id, view.article_id, view.timestamp_ms, strategy, model_version, items
-    )
+    ids = recommendation_id(view), view.sent_as or view.user_id, view.article_id
+    return Recommendation(*ids, view.timestamp_ms, strategy, model_version, items)

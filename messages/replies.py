@@ -26,6 +26,40 @@ class History(msgspec.Struct):
     items: list[Read]
 
 
+class Showing(msgspec.Struct, gc=False):
+    timestamp_ms: int
+    article_ids: list[str | None]
+
+
+class Converted(msgspec.Struct, gc=False):
+    timestamp_ms: int
+    article_id: str | None
+    recommendation_id: str | None
+    value: float | None
+
+
+class ReaderExport(msgspec.Struct):
+    user_id: str | None
+    other_ids: tuple[str, ...]
+    publisher_id: str | None
+    portal_id: str | None
+    is_subscriber: bool | None
+    group: str | None
+    traits: dict[str, int]
+    reads: list[Read]
+    impressions: list[Showing]
+    conversions: list[Converted]
+
+
+class ActiveReaders(msgspec.Struct):
+    user_ids: list[str]
+    next: str | None  # where to start for more of this shard
+
+
+class Merged(msgspec.Struct):
+    merged: bool
+
+
 class Accepted(msgspec.Struct, omit_defaults=True):
     accepted: int
     warning: str | None = None

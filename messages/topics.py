@@ -9,6 +9,8 @@ REPLAY_HEADER = "nextread-replay"
 HTTP_HEADER = "nextread-http"
 # On a patched article: how far `articles` had been accepted when it was read. A change since then voids the patch.
 BASED_ON_HEADER = "nextread-based-on"
+# On `merges`: a worker's `Handover`, in MessagePack.
+HANDOVER_HEADER = "nextread-handover"
 
 
 class Topics(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -16,6 +18,8 @@ class Topics(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     pageviews: str = "pageviews"
     recommendations: str = "recommendations"
     impressions: str = "impressions"
+    conversions: str = "conversions"
+    merges: str = "merges"
     deletions: str = "deletions"
     rules: str = "rules"
     dead_letters: str = "dead-letters"
@@ -23,3 +27,13 @@ class Topics(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     histories: str = "nextread-histories"
     status: str = "nextread-status"
     accepted: str = ""  # named after the consumer group if not set, so that services on one cluster never share it
+
+    @property
+    def of_readers(self) -> tuple[str, ...]:
+        """The inputs that a deletion covers."""
+        return self.pageviews, self.impressions, self.conversions, self.merges
+
+    @property
+    def lagging(self) -> tuple[str, ...]:
+        """The inputs that count towards the lag."""
+        return self.articles, *self.of_readers

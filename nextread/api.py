@@ -23,6 +23,7 @@ from replay.counts import LogCounts
 
 if TYPE_CHECKING:
     from nextread.web.dashboard.page import Report
+    from replay.goal_scores import GoalResult
     from replay.scoreboard import Lead
 
 _TEXT = pa.string()
@@ -52,6 +53,8 @@ class BacktestResult:
     log: LogCounts
     model_version: int | None
     charts: "Report"
+    orders: pa.Table
+    goals: "dict[str, GoalResult]"
 
     @property
     def scores(self) -> pa.Table:
@@ -74,21 +77,22 @@ def backtest(
     features: Sequence[type] = (),
     settings: Mapping[str, Any] | Settings | None = None,
     on_lists: Callable[[list[Recommendation]], object] | bool = True,
+    impressions: object = (),
+    conversions: object = (),
+    on_orders: Callable[[list[Recommendation]], object] | bool = True,
 ) -> BacktestResult:
     """Runs the live ranking code on a log, with retraining on the way, and scores every strategy.
 
     `pageviews` and `articles` are paths, or tables that Arrow can read. Pageviews before `start` only warm and train.
     `compare` holds lists of your own by name, `features` are classes of your own, and `settings` override the settings
     file. The result's `lists` stay empty if `on_lists` is False, or a function that takes each batch of them.
+    `orders` and `on_orders` are the same for the pages that `impressions` showed.
     """
     chosen = settings if isinstance(settings, Settings) else with_overrides(load_settings(), settings or {})
     if strategy:
         chosen = with_overrides(chosen, {"service": {"strategy": strategy}})
     from_ms = parse_time(str(start), chosen.input.timezone) if start else 0
-    batches: list[pa.RecordBatch] = []
-
-    def keep(messages: list[Recommendation]) -> None:
-        batches.append(pa.RecordBatch.from_pylist(msgspec.to_builtins(messages), _LISTS))
+    lists, orders = _Kept(), _Kept()
 
     with ExitStack() as stack:
         from ranking.strategies import STRATEGIES
@@ -96,8 +100,9 @@ def backtest(
 
         if taken := set(compare or ()) & set(STRATEGIES):
             raise UserError(f"{taken.pop()} is one of nextread's strategies: give your lists another name")
-        own = {name: OwnLists(name, _source(lists), chosen.input) for name, lists in (compare or {}).items()}
-        log = stack.enter_context(read_log(_source(pageviews), _source(articles), chosen.input))
+        own = {name: OwnLists(name, _source(given), chosen.input) for name, given in (compare or {}).items()}
+        activity = _source(impressions), _source(conversions)
+        log = stack.enter_context(read_log(_source(pageviews), _source(articles), chosen.input, *activity))
         fetch_encoder_for(log, chosen.training.text)
         import_tensorflow()
         from nextread.web.dashboard.page import Report
@@ -105,7 +110,7 @@ def backtest(
         from replay.backtest import backtest as run
         from serving.composer import Policy
         from serving.models.versions import ModelFolder
-        from training.learner import Learner, LearnerState
+        from training.learner import Learner, LearnerState, PageOrders
         from training.networks.fitting import use_threads
 
         use_threads()
@@ -114,13 +119,29 @@ def backtest(
         state = LearnerState(chosen.training, used, features)
         learner = Learner(chosen.training, used, models, training_bar(bars), state=state)
         learner.recommender.policy = Policy(chosen.lists, chosen.experiment)
-        chunks = counted(log.events(), bars, "Backtesting", log.pageview_count + log.article_count)
-        scoreboard = run(chunks, learner, from_ms, keep if on_lists is True else on_lists or None, own)
+        chunks = counted(log.events(), bars, "Backtesting", log.event_count)
+        if take := orders.unless(on_orders):
+            learner.orders = PageOrders(from_ms, take, chosen.resolved_placements())
+        scoreboard, goals = run(chunks, learner, from_ms, lists.unless(on_lists), own)
         charts = Report(f"Backtest of {used}", used, scoreboard.quality(), model_versions(models))
-    if unmatched := [name for name, lists in own.items() if not lists.matched]:
+    if unmatched := [name for name in own if not own[name].matched]:
         raise UserError(f"No list of {unmatched[0]} is for a tested pageview: check their ids, times and time zone")
-    lists, version = pa.Table.from_batches(batches, _LISTS), learner.recommender.switch.version
-    return BacktestResult(lists, scoreboard.report(), scoreboard.leads(used), log.counts, version, charts)
+    figures = scoreboard.report(), scoreboard.leads(used), log.counts, learner.recommender.switch.version, charts
+    return BacktestResult(lists.table(), *figures, orders.table(), goals.report())
+
+
+class _Kept:
+    def __init__(self) -> None:
+        self._batches: list[pa.RecordBatch] = []
+
+    def unless(self, taker: Callable[[list[Recommendation]], object] | bool) -> Callable[..., object] | None:
+        return self._keep if taker is True else taker or None
+
+    def table(self) -> pa.Table:
+        return pa.Table.from_batches(self._batches, _LISTS)
+
+    def _keep(self, messages: list[Recommendation]) -> None:
+        self._batches.append(pa.RecordBatch.from_pylist(msgspec.to_builtins(messages), _LISTS))
 
 
 def _source(given: object) -> list[str] | pa.Table:

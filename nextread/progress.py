@@ -19,7 +19,13 @@ if TYPE_CHECKING:
 _Chunk = TypeVar("_Chunk", bound=Sequence[Event])
 
 
-def read_log(pageviews: "FilesOrTable", articles: "FilesOrTable", settings: InputSettings) -> "Log":
+def read_log(
+    pageviews: "FilesOrTable",
+    articles: "FilesOrTable",
+    settings: InputSettings,
+    impressions: "FilesOrTable" = (),
+    conversions: "FilesOrTable" = (),
+) -> "Log":
     """`open_log`, with a progress bar."""
     from replay.log import open_log
 
@@ -29,7 +35,7 @@ def read_log(pageviews: "FilesOrTable", articles: "FilesOrTable", settings: Inpu
         def show(files_read: int, files: int) -> None:
             bars.update(task, completed=files_read, total=files + 1)  # the last step is the merge
 
-        return open_log(pageviews, articles, settings, show)
+        return open_log(pageviews, articles, settings, show, impressions, conversions)
 
 
 def counted(chunks: Iterable[_Chunk], bars: Progress, description: str, total: int | None) -> Iterator[_Chunk]:

@@ -89,7 +89,7 @@ def _monitor(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
 
     settings = plan.settings
     options = MonitorOptions(settings.service.strategy, settings.experiment, plan.lists_from_ms)
-    Monitor(settings.kafka, settings.input, options, folder).run(stop)
+    Monitor(settings.kafka, options, folder).run(stop)
 
 
 def _web(plan: Plan, folder: Path, name: str, stop: Flag) -> None:

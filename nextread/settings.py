@@ -12,15 +12,17 @@ import msgspec
 from messages.errors import UserError
 from messages.experiments import ExperimentSettings
 from messages.parsing.columns import InputSettings
+from messages.parsing.values import MAX_ID_LENGTH
+from messages.placements import MAX_PLACEMENTS, ListSettings, Placement
 from messages.recommendations import Strategy
 from nextread.web.settings import HttpSettings
-from ranking.rules.settings import ListSettings
 from streams.kafka.clients import KafkaSettings
 from training.settings import TrainingSettings
 
 FILE_VARIABLE = "NEXTREAD_CONFIG"
 _DEFAULT_FILE = Path("nextread.toml")
 _PREFIX = "NEXTREAD_"
+_Name = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_ID_LENGTH)]
 
 
 class ServiceSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -39,6 +41,20 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     training: TrainingSettings = TrainingSettings()
     lists: ListSettings = ListSettings()
     experiment: ExperimentSettings = ExperimentSettings()
+    placements: Annotated[dict[_Name, dict[str, Any]], msgspec.Meta(max_length=MAX_PLACEMENTS)] = {}
+
+    def __post_init__(self) -> None:
+        self.resolved_placements()
+
+    def resolved_placements(self) -> dict[str, Placement]:
+        """What a placement does not set is as in `lists`."""
+        resolved = {}
+        for name, own in self.placements.items():
+            try:
+                resolved[name] = msgspec.convert(msgspec.structs.asdict(self.lists) | own, Placement, strict=False)
+            except msgspec.ValidationError as error:
+                raise ValueError(f"placements.{name}: {error}") from None
+        return resolved
 
 
 def load_settings() -> Settings:

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from messages.events import Article, Pageview
+from messages.events import Article, LogEvent, Pageview
 from messages.parsing.columns import InputSettings
 from nextread.plan import ROLES
 from nextread.service import Launch, Service, running_service
@@ -60,7 +60,7 @@ class Simulation:
         self._began_s = time.monotonic()
         self._training_s = 0.0
 
-    def replay(self, chunks: Iterable[Sequence[Pageview | Article]]) -> Iterator[None]:
+    def replay(self, chunks: Iterable[Sequence[LogEvent]]) -> Iterator[None]:
         """Yields at each training run, once every event so far has been handled."""
         for chunk in chunks:
             for piece, is_due in self._schedule.cut(chunk, self._service.settings.training):
@@ -93,12 +93,14 @@ class Simulation:
             "lists_per_second": round(summary.lists / seconds),
         }
 
-    def _send(self, events: Sequence[Pageview | Article]) -> None:
+    def _send(self, events: Sequence[LogEvent]) -> None:
         start, start_is_late = 0, self._sent > self._handled
         for i, event in enumerate(events):
             if isinstance(event, Pageview):
                 self._pageviews += 1
                 start_is_late = True
+            elif not isinstance(event, Article):
+                continue
             elif event.article_id not in self._articles:
                 self._articles.add(event.article_id)
             elif start_is_late:
@@ -108,7 +110,7 @@ class Simulation:
                 start, start_is_late = i, False
         self._publish(events[start:])
 
-    def _publish(self, events: Sequence[Pageview | Article]) -> None:
+    def _publish(self, events: Sequence[LogEvent]) -> None:
         self._publisher.send(events)
         self._sent += len(events)
 

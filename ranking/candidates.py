@@ -1,8 +1,8 @@
 """What there is to choose from for a batch of lists."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from messages.events import Pageview
+from messages.events import Handover, Pageview
 from ranking.arrays import Bools, Floats, Rows
 from ranking.registry import BUILT_IN
 from ranking.requests import Requests, Views, last_reads
@@ -22,6 +22,8 @@ class Candidates:
     features: Floats  # [the engine's features, lists, width], logarithms
     context: Floats  # [lists, CONTEXT]
     views: Views
+    showings: Floats | None = None  # [PAGE_FEATURES, lists, width], if the lists are pages to put in order
+    handovers: list[Handover] = field(default_factory=list)  # which the batch's merges have left to be sent
 
     @property
     def articles(self) -> Rows:

@@ -10,14 +10,14 @@ from ranking.state.catalogue import Catalogue
 
 
 def with_filters(requests: Requests, queries: Sequence[ListQuery], catalogue: Catalogue) -> Requests:
-    named: list[int] = []
+    named: list[int] = requests.named.tolist()
     for index, query in enumerate(queries):
         is_trending, is_limited = query.purpose == "trending", (query.paywalled, query.max_age_ms) != (None, None)
         if not (query.excluded or query.categories or is_limited or is_trending):
             continue
         request = requests.records[index]
         request["filtered"], request["only_being_read"], request["excluded"] = True, is_trending, len(named)
-        named += [catalogue.rows[article_id] for article_id in query.excluded if article_id in catalogue.rows]
+        named += filter(None, map(catalogue.rows_by_key.get, query.excluded))
         request["categories"] = len(named)
         named += [catalogue.categories.known(category) for category in query.categories]
         request["categories_end"] = len(named)

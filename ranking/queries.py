@@ -3,20 +3,43 @@
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from messages.events import Pageview
-from messages.queries import MAX_LIMIT, ListQuery
+from messages.placements import MAX_LIMIT, ListSettings
+from messages.queries import ListQuery
 from ranking.arrays import Rows
 from ranking.candidates import Candidates
 from ranking.engine import Engine
 from ranking.features.context import describe_context
+from ranking.features.showings import describe_showings
 from ranking.filters import with_filters
 from ranking.requests import Requests
-from ranking.sources.named import offer_named
+from ranking.rules.rulebook import placement_key
+from ranking.sources.named import offer_named, offer_page
 from ranking.sources.protocol import Quotas
-from ranking.state.catalogue import NO_ARTICLE
-from ranking.state.histories import Reader
+from ranking.state.catalogue import NO_ARTICLE, Catalogue
+from ranking.state.histories import READ, Reader
 from ranking.state.neighbours import ScopedArticle
+
+
+def standpoint(catalogue: Catalogue, query: ListQuery, reader: Reader, now_ms: int) -> Pageview:
+    """The pageview that the list is made for: of the named article, or else of the reader's latest.
+
+    It changes the reader, so give it a copy.
+    """
+    latest = int(np.frombuffer(reader.reads, READ)["article"][-1]) if reader.reads else NO_ARTICLE
+    article_id = query.article_id or catalogue.ids[latest]
+    stays = query.portal_id in (None, reader.portal_id) and query.publisher_id in (None, reader.publisher_id)
+    place = (reader.publisher_id, reader.portal_id) if stays else (query.publisher_id, query.portal_id)
+    row = catalogue.rows.get(article_id, NO_ARTICLE)
+    if not any(place):
+        place = catalogue.home_of(row)
+    if row not in (NO_ARTICLE, latest):  # it goes last even if the reader's clock is fast
+        reader.add(Pageview("", article_id, max(now_ms, reader.latest_ms)), row)
+    if query.is_subscriber is not None:
+        reader.is_subscriber = query.is_subscriber
+    return Pageview(query.user_id or "", article_id, now_ms, *place)
 
 
 def candidates_for(
@@ -24,11 +47,18 @@ def candidates_for(
 ) -> Candidates:
     """For readers who stand at these pageviews, which are all of the present."""
     requests, places = _requests_for(engine, queries, pageviews, readers, quotas)
-    rows, in_transit = np.array([row for row, _ in places], np.int32), [query.in_transit for query in queries]
+    rows = np.array([row for row, _ in places], np.int32)
+    in_transit = [[event for event in query.in_transit if type(event) is Pageview] for query in queries]
     views = engine.uncounted(pageviews, rows, pageviews[0].timestamp_ms, in_transit)
     views.request_index[:] = np.arange(len(places))
+    showings = None
+    if queries[0].purpose == "page":
+        for index, query in enumerate(queries):
+            offer_page(requests, index, engine.catalogue.listed_rows(query.page))
+        showings = describe_showings(engine.exposure.counts(len(requests.facts)), views, requests, readers)
     features = engine.live.gather_and_describe(engine.source_inputs(views, requests, places, quotas))
-    return Candidates(pageviews, places, views.counted, requests, features, describe_context(views, requests), views)
+    context = describe_context(views, requests)
+    return Candidates(pageviews, places, views.counted, requests, features, context, views, showings)
 
 
 def sift(
@@ -36,11 +66,15 @@ def sift(
     queries: Sequence[ListQuery],
     pageviews: Sequence[Pageview],
     readers: Sequence[Reader],
-    distinct_stories: bool,
+    settings: ListSettings,
 ) -> Rows:
     """[queries, MAX_LIMIT]: those of each query's neighbours that may be shown."""
     requests, _ = _requests_for(
-        engine, queries, pageviews, readers, Quotas(MAX_LIMIT, distinct_stories=distinct_stories)
+        engine,
+        queries,
+        pageviews,
+        readers,
+        Quotas(MAX_LIMIT, distinct_stories=settings.distinct_stories, rotate_after=0),
     )
     for index, query in enumerate(queries):
         rows = [engine.catalogue.rows_by_key.get(key, NO_ARTICLE) for key in query.neighbours]
@@ -63,11 +97,13 @@ def _requests_for(
         for view in pageviews
     ]
     standing = [
-        Reader(view.publisher_id, view.portal_id, reader.reads) for view, reader in zip(pageviews, readers, strict=True)
+        replace(reader, publisher_id=view.publisher_id, portal_id=view.portal_id)
+        for view, reader in zip(pageviews, readers, strict=True)
     ]
-    requests = engine.blank_requests(standing, places, quotas)
-    requests.records["number"], requests.records["now_ms"] = (
-        engine.pageview_count,
-        [view.timestamp_ms for view in pageviews],
-    )
+    requests = engine.blank_requests(standing, places, [view.timestamp_ms for view in pageviews], quotas)
+    records = requests.records
+    records["number"], records["placement"] = engine.pageview_count, [placement_key(q.placement) for q in queries]
+    records["viewed"] = records["current"] * [bool(query.article_id) for query in queries]
+    if queries[0].purpose in ("page", "day"):  # their reader has left the article that they read last
+        records["current"] = records["viewed"]
     return with_filters(requests, queries, engine.catalogue), places

@@ -14,7 +14,7 @@ from ranking.features import (
     transitions,
 )
 from ranking.features.declaration import FeatureGroup, Features
-from ranking.sources import links, neighbours, newest, other_categories, popular, promoted
+from ranking.sources import free_articles, ignored, links, neighbours, newest, other_categories, popular, promoted
 from ranking.sources.protocol import CandidateSource
 
 SOURCES: dict[str, type[CandidateSource]] = {
@@ -22,6 +22,8 @@ SOURCES: dict[str, type[CandidateSource]] = {
     "newest": newest.Newest,
     "promoted": promoted.Promoted,
     "other_categories": other_categories.OtherCategories,
+    "free_articles": free_articles.FreeArticles,
+    "ignored": ignored.Ignored,
     "neighbours": neighbours.TextNeighbours,
     "links": links.Links,  # last, as it takes the room that is left and describes every candidate
 }

@@ -11,6 +11,7 @@ import numpy as np
 from ranking.arrays import Bools, Doubles, Longs, Rows, kernel
 from ranking.rules.block import is_blocked
 from ranking.rules.eligibility import is_current, is_shown_on
+from ranking.state.facets import CATEGORY, PORTAL, facet, has_facet
 from ranking.state.recency import is_being_read
 from ranking.state.traits import Traits
 
@@ -26,6 +27,13 @@ REQUEST = np.dtype(
         ("portal", np.int32),
         ("count", np.int32),  # candidates so far
         ("scope", np.int32),
+        ("placement", np.int64),  # its key, or 0
+        ("current", np.int32),  # the article that conditions are about
+        ("viewed", np.int32),  # never offered, even if it is a live blog with news
+        ("ignored", np.int32),  # named[ignored:ignored_end] were shown too often, as `ranking.rules.rotation` finds
+        ("ignored_end", np.int32),
+        ("paywalled_share", np.float32),
+        ("is_subscriber", np.int32),
         ("filtered", np.int32),  # the fields below count only if this is set
         ("refused_paywall", np.int32),
         ("oldest_ms", np.int64),
@@ -59,6 +67,7 @@ class Requests(NamedTuple):
     reads: np.ndarray  # READ records
     candidates: Rows  # [lists, width], padded with NO_ARTICLE
     facts: np.ndarray  # the catalogue's
+    facets: Longs
     marks: Longs  # [articles + groups of twins] scratch; marks[NO_ARTICLE] is the current mark
     named: Rows  # what the filters name
     blocks: np.ndarray  # RULE records
@@ -71,23 +80,40 @@ def _mark_with_twins(requests: Requests, article: int) -> None:
 
 
 @kernel
-def begin_promotions(requests: Requests, index: int) -> None:
-    """Marks what the reader has read and what the list holds already, but not yet the twins of what it holds."""
-    request, marks = requests.records[index], requests.marks
-    marks[0] += 1
-    for k in range(request.start, request.end):
-        _mark_with_twins(requests, requests.reads[k].article)
-    for k in range(request.count):
-        marks[requests.candidates[index, k]] = marks[0]
+def begin_page(requests: Requests, index: int) -> None:
+    """Marks only what is excluded."""
+    request = requests.records[index]
+    requests.marks[0] += 1
     for k in range(request.excluded, request.categories):
         _mark_with_twins(requests, requests.named[k])
 
 
 @kernel
-def begin_offers(requests: Requests, index: int) -> None:
+def begin_promotions(requests: Requests, index: int) -> None:
+    """Marks what the reader has read and what the list holds already, but not yet the twins of what it holds."""
+    begin_page(requests, index)
+    request, marks = requests.records[index], requests.marks
+    for k in range(request.start, request.end):
+        read = requests.reads[k]
+        if read.ms > requests.facts[read.article].updated_ms or read.article == request.viewed:
+            _mark_with_twins(requests, read.article)
+    for k in range(request.count):
+        marks[requests.candidates[index, k]] = marks[0]
+
+
+@kernel
+def begin_last_resorts(requests: Requests, index: int) -> None:
     begin_promotions(requests, index)
     for k in range(requests.records[index].count):
         _mark_with_twins(requests, requests.candidates[index, k])
+
+
+@kernel
+def begin_offers(requests: Requests, index: int) -> None:
+    """What the reader keeps ignoring takes no room from other candidates."""
+    begin_last_resorts(requests, index)
+    for k in range(requests.records[index].ignored, requests.records[index].ignored_end):
+        _mark_with_twins(requests, requests.named[k])
 
 
 @kernel
@@ -95,7 +121,7 @@ def _passes_filters(requests: Requests, index: int, article: int) -> bool:
     request, facts = requests.records[index], requests.facts[article]
     in_category = request.categories == request.categories_end
     for k in range(request.categories, request.categories_end):
-        in_category |= requests.named[k] == facts.category
+        in_category |= has_facet(facts, requests.facets, facet(CATEGORY, requests.named[k]))
     is_recent = facts.born_ms >= request.oldest_ms or facts.born_ms == 0  # undated until the next pageview
     is_read_enough = not request.only_being_read or is_being_read(facts, request)
     return bool(in_category and is_recent and is_read_enough and facts.paywalled != request.refused_paywall)
@@ -124,10 +150,12 @@ def _has_marked_twin(requests: Requests, article: int) -> bool:
 
 @kernel
 def is_barred(requests: Requests, index: int, article: int) -> bool:
-    """By a filter or a block. Apart from `qualifies`, which must stay small enough to be inlined."""
-    if requests.records[index].filtered and not _passes_filters(requests, index, article):
+    """By a filter, its portals or a block. Apart from `qualifies`, which must stay small enough to be inlined."""
+    request, facts = requests.records[index], requests.facts[article]
+    if request.filtered and not _passes_filters(requests, index, article):
         return True
-    return is_blocked(requests.blocks, requests.records[index], article, requests.facts[article].category)
+    is_elsewhere = facts.has_several_portals and not has_facet(facts, requests.facets, facet(PORTAL, request.portal))
+    return bool(request.portal and is_elsewhere) or is_blocked(requests, index, article)
 
 
 @kernel
@@ -138,7 +166,8 @@ def offer(requests: Requests, index: int, article: int) -> bool:
         return False
     if request.refuses_twins and _has_marked_twin(requests, article):
         return False
-    if (request.filtered or len(requests.blocks)) and is_barred(requests, index, article):
+    may_be_barred = request.filtered or len(requests.blocks) or requests.facts[article].has_several_portals
+    if may_be_barred and is_barred(requests, index, article):
         return False
     _mark_with_twins(requests, article)
     requests.candidates[index, request.count] = article

@@ -7,6 +7,7 @@ import numpy as np
 from messages.recommendations import Strategy
 from ranking.arrays import Bools, Floats, Rows, kernel
 from ranking.candidates import Candidates
+from ranking.features.showings import untrained_lifts
 from ranking.features.text import TEXT_PLANES
 from ranking.sources.protocol import Quotas
 
@@ -36,6 +37,8 @@ class ModelScores(NamedTuple):
     text: Floats | None  # [TEXT_FEATURES, lists, width]; None for a log without text
     drivers: Drivers | None = None
     meanings: Meanings | None = None
+    next_read: Floats | None = None  # the ranker's scores, fit to use or not
+    by_page_ranker: bool = False  # then `fused` and `drivers` are that one's
 
 
 class Ranked(NamedTuple):
@@ -72,6 +75,8 @@ def scores_by(strategy: Strategy, candidates: Candidates, model: ModelScores | N
         scores, used = popular_scores(candidates), [strategy] * count
     else:
         scores, used = follow_scores(candidates), ["follow"] * count
+    if candidates.showings is not None and not (strategy == "fused" and model and model.by_page_ranker):
+        scores = scores + untrained_lifts(candidates.showings)
     return scores, used
 
 

@@ -1,11 +1,13 @@
 """The live ranking code on a log, in one process, with retraining on the way."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from itertools import chain, groupby, islice
+from typing import NamedTuple, cast
 
 from messages.errors import UserError
-from messages.events import Event
+from messages.events import Conversion, Event
 from messages.recommendations import Recommendation
+from replay.goal_scores import GoalScores
 from replay.own_lists import OwnLists
 from replay.scoreboard import Scoreboard
 from serving.recommender import BATCH_SIZE
@@ -18,21 +20,35 @@ def evenly_chunked(chunks: Iterable[Sequence[Event]]) -> Iterator[list[Event]]:
     return iter(lambda: list(islice(events, 16 * BATCH_SIZE)), [])
 
 
+OnLists = Callable[[list[Recommendation]], object]
+
+
+class Backtest(NamedTuple):
+    scoreboard: Scoreboard
+    goals: GoalScores
+
+
 def backtest(
     chunks: Iterable[Sequence[Event]],
     learner: Learner,
     from_ms: int,
-    on_lists: Callable[[list[Recommendation]], object] | None,
+    on_lists: OnLists | None,
     own: Mapping[str, OwnLists] = {},
-) -> Scoreboard:
-    """Hands on the lists for pageviews from `from_ms` on, and returns every strategy's figures for them."""
-    recommender = learner.recommender
-    scoreboard = Scoreboard(recommender.engine.catalogue, from_ms, own)
+) -> Backtest:
+    """Hands on the lists for pageviews from `from_ms` on, and returns their figures."""
+    recommender, engine = learner.recommender, learner.recommender.engine
+    scoreboard = Scoreboard(engine.catalogue, from_ms, own)
+    goals = GoalScores(recommender.strategy, engine.conversions, from_ms)
     for chunk in evenly_chunked(chunks):
-        for scored in learner.follow(chunk):
-            if problems := recommender.engine.problems:
-                raise UserError(problems[0].cause)
-            scoreboard.add(scored)
-            if on_lists and any(view.timestamp_ms >= from_ms for view in scored.candidates.pageviews):
-                on_lists([message for message in recommender.lists(scored) if message.timestamp_ms >= from_ms])
-    return scoreboard
+        for is_conversion, alike in groupby(chunk, lambda event: type(event) is Conversion):
+            events = list(alike)
+            for conversion in events if is_conversion else ():
+                goals.convert(cast(Conversion, conversion))
+            for scored in learner.follow(events):
+                if problems := engine.problems:
+                    raise UserError(problems[0].cause)
+                scoreboard.add(scored)
+                goals.add(scored)
+                if on_lists and any(view.timestamp_ms >= from_ms for view in scored.candidates.pageviews):
+                    on_lists([message for message in recommender.lists(scored) if message.timestamp_ms >= from_ms])
+    return Backtest(scoreboard, goals)

@@ -50,6 +50,8 @@ class TableCounts(msgspec.Struct):
 class LogCounts(msgspec.Struct):
     pageviews: TableCounts = msgspec.field(default_factory=TableCounts)
     articles: TableCounts = msgspec.field(default_factory=TableCounts)
+    impressions: TableCounts = msgspec.field(default_factory=TableCounts)
+    conversions: TableCounts = msgspec.field(default_factory=TableCounts)
     first_pageview_ms: int | None = None
     last_pageview_ms: int | None = None
     readers: int = 0

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Protocol
 
-from messages.events import Article, Pageview
+from messages.events import LogEvent, Pageview
 
 CONFIRM_EVERY_S = 1.0
 _SHORTEST_SLEEP_S = 0.002
@@ -12,7 +12,7 @@ _EVENTS_A_SEND = 2000
 
 
 class Sink(Protocol):
-    def send(self, events: Sequence[Pageview | Article]) -> None: ...
+    def send(self, events: Sequence[LogEvent]) -> None: ...
     def flush(self) -> None: ...
 
 
@@ -22,7 +22,7 @@ class Clock(Protocol):
 
 
 def publish(
-    chunks: Iterable[list[Pageview | Article]],
+    chunks: Iterable[list[LogEvent]],
     sink: Sink,
     speed: float | None = None,
     start: int = 0,
@@ -50,7 +50,7 @@ def publish(
     return position
 
 
-def _from_position(chunks: Iterable[list[Pageview | Article]], start: int) -> Iterator[list[Pageview | Article]]:
+def _from_position(chunks: Iterable[list[LogEvent]], start: int) -> Iterator[list[LogEvent]]:
     for chunk in chunks:
         for first in range(start, len(chunk), _EVENTS_A_SEND):
             yield chunk[first : first + _EVENTS_A_SEND]
@@ -58,8 +58,8 @@ def _from_position(chunks: Iterable[list[Pageview | Article]], start: int) -> It
 
 
 def _schedule(
-    chunks: Iterable[list[Pageview | Article]], speed: float | None, clock: Clock
-) -> Iterator[tuple[float, list[Pageview | Article]]]:
+    chunks: Iterable[list[LogEvent]], speed: float | None, clock: Clock
+) -> Iterator[tuple[float, list[LogEvent]]]:
     """Groups of events, each with the clock's reading at which it is due."""
     origin: tuple[float, int] | None = None
     due = clock.monotonic()

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from messages.experiments import EXISTING, ExperimentSettings, Group
+from messages.placements import ListSettings
 from messages.recommendations import REASONS, Item, Recommendation, Strategy, recommendation
 from ranking.arrays import Floats, Rows
 from ranking.candidates import Candidates
 from ranking.engine import Engine
 from ranking.reasons import Explained, explain
 from ranking.rules.arrangement import arrange
-from ranking.rules.settings import ListSettings
+from ranking.rules.goals import with_goals
 from ranking.state.clock import HOUR_MS
 from ranking.strategies import ModelScores, scores_by
 
@@ -33,6 +34,9 @@ def compose(
     candidates, model = scored
     groups = _groups(candidates, policy.experiment)
     scores, used = _scores(scored, strategy, groups)
+    if promotes:
+        goals = [(group and group.goal) or policy.lists.goal for group in groups]
+        scores = with_goals(scores, goals, candidates, engine.conversions)
     draft = arrange(engine, candidates, scores, lengths, policy.lists, promotes)
     items = _items(engine.catalogue.ids, explain(candidates, model, used, draft, policy.lists.new_for_hours * HOUR_MS))
     version = model.version if model else None

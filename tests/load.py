@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 import numpy as np
 
 from ranking.state.catalogue import Catalogue
-from ranking.state.histories import READ, from_stored
+from ranking.state.histories import READ
+from ranking.state.stored_histories import from_stored
 from replay.publisher import Publisher
 from streams.kafka.reading import read_to_end
 from tests.running import read_counts

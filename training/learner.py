@@ -4,15 +4,18 @@ The trainer, `nextread train` and the backtest are all this loop.
 """
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
-from messages.events import Event, Forget, ModelLive
+from messages.events import Event, Forget, Impression, ModelLive
+from messages.placements import Placement
 from messages.problems import Problem
-from messages.recommendations import Strategy
+from messages.queries import ListQuery
+from messages.recommendations import Recommendation, Strategy
 from ranking.engine import Engine
 from ranking.features.custom import CustomKind, load_custom
+from ranking.queries import standpoint
 from ranking.state.histories import Reader, RecentReaders
 from ranking.stored import Stored, StoredAs
 from ranking.strategies import quotas_for
@@ -25,6 +28,7 @@ from serving.vectors.embedder import TextStore
 from serving.vectors.on_demand_index import OnDemandIndex
 from serving.waiting import Lockstep
 from training.data.examples import Examples
+from training.data.page_examples import PageExamples
 from training.data.reads import ReadWindow
 from training.data.sampling import ReaderSample
 from training.networks.fitting import OnStep
@@ -40,6 +44,7 @@ class LearnerState:
 
     engine: Stored[Engine]
     examples: Stored[Examples]
+    pages: Stored[PageExamples]
     readers: Stored[RecentReaders]
     text_store: Annotated[TextStore, StoredAs(dict[int, ArticleText])]
     reads: Stored[ReadWindow]
@@ -54,6 +59,7 @@ class LearnerState:
         """`custom` are features beside those of the settings."""
         self.engine = Engine([*load_custom(settings.features), *custom])
         self.examples = Examples(settings, quotas_for(strategy).width, ModelInputs.of(self.engine.features))
+        self.pages = PageExamples(self.examples.names.for_pages())
         self.readers, self.text_store, self.reads = RecentReaders(), TextStore(), ReadWindow()
         self.schedule, self.sample = Schedule(), ReaderSample()
         self.trained_at = self.late_at_training = self.offset = self.position = 0
@@ -62,6 +68,15 @@ class LearnerState:
         if user_ids:
             self.reads.forget(user_ids)
             self.examples.forget(user_ids)
+            self.pages.forget(user_ids)
+
+
+class PageOrders(NamedTuple):
+    """Asks for the order that each impression's page would have got."""
+
+    from_ms: int
+    take: Callable[[list[Recommendation]], object]
+    placements: Mapping[str, Placement]
 
 
 class Learner:
@@ -78,6 +93,7 @@ class Learner:
         self.state = state or LearnerState(settings, strategy)
         self.state.engine.model_version = None
         self.runs = 0
+        self.orders: PageOrders | None = None
         self.problem: Problem | None = None  # of the last run
         scorer = LocalScorer(models.path)
         index = OnDemandIndex(scorer, settings.text, self.state.text_store)
@@ -104,20 +120,56 @@ class Learner:
         state = self.state
         events = [event for event in events if not isinstance(event, ModelLive)]  # it uses its own newest version
         for piece, is_due in state.schedule.cut(events, self._settings):
-            for batch in self.recommender.batches(piece):
-                self._use_upcoming_version()
-                self._embedder.note(batch)
-                self._embedder.finish()
-                state.forget([event.user_id for event in batch if type(event) is Forget])
-                scored = self.recommender.score(batch, state.readers.find if everyone else self._find_in_sample)
+            start = 0
+            for i, event in enumerate(piece):
+                if type(event) is Impression:
+                    is_example = state.sample.has(event.user_id) and state.pages.takes(event)
+                    if is_example or self._is_ordered(event):
+                        yield from self._follow_batches(piece[start:i], everyone)
+                        self._rank_page(event, is_example)
+                        start = i
+            yield from self._follow_batches(piece[start:], everyone)
+            if is_due:
+                self.train()
+
+    def _follow_batches(self, events: Sequence[Event], everyone: bool) -> Iterator[Scored]:
+        state = self.state
+        for batch in self.recommender.batches(events):
+            self._use_upcoming_version()
+            self._embedder.note(batch)
+            self._embedder.finish()
+            state.forget([event.user_id for event in batch if type(event) is Forget])
+            scored = self.recommender.score(batch, state.readers.find if everyone else self._find_in_sample)
+            if scored.candidates.pageviews:
                 sampled = state.sample.among(scored.candidates)
                 state.reads.add(scored.candidates, sampled, self._settings.window_pageviews)
                 state.examples.add(*scored, sampled, self._settings)
-                state.readers.drop_cleared(batch)
-                state.sample.adapt(state.engine.live.pageview_count, state.engine.clock.now_ms)
-                yield scored
-            if is_due:
-                self.train()
+                state.pages.follow(scored.candidates.pageviews)
+            state.readers.drop_cleared(batch)
+            state.sample.adapt(state.engine.live.pageview_count, state.engine.clock.now_ms)
+            yield scored
+
+    def _is_ordered(self, impression: Impression) -> bool:
+        return self.orders is not None and impression.timestamp_ms >= self.orders.from_ms
+
+    def _rank_page(self, impression: Impression, is_example: bool) -> None:
+        """As a worker would have just before it was shown."""
+        catalogue, recommender, user_id = self.state.engine.catalogue, self.recommender, impression.user_id
+        query = ListQuery(purpose="page", user_id=user_id, page=[*impression.article_ids])
+        query.portal_id, query.placement = impression.portal_id, impression.placement
+        reader = self.state.readers.find(user_id).copy()
+        view, policy = standpoint(catalogue, query, reader, impression.timestamp_ms), recommender.policy
+        if self.orders and (placement := self.orders.placements.get(impression.placement or "")):
+            policy = policy._replace(lists=placement.list_settings())
+        self._use_upcoming_version()
+        page = recommender.score_pages([query], [view], [reader], policy)
+        if is_example:
+            self.state.pages.show(impression, page, catalogue.ids)
+        if self.orders and self._is_ordered(impression):
+            [order] = recommender.orders(page, policy)
+            order.recommendation_id, order.article_id = impression.recommendation_id, None
+            order.placement = impression.placement
+            self.orders.take([order])
 
     def train(self) -> Manifest | None:
         state, engine = self.state, self.state.engine
@@ -133,7 +185,7 @@ class Learner:
             return None  # an earlier process has already trained on these events
         self._use_upcoming_version()
         new_pageviews //= state.sample.one_in
-        gathered = engine.features, engine.catalogue, state.text_store, state.reads, state.examples
+        gathered = engine.features, engine.catalogue, state.text_store, state.reads, state.examples, state.pages
         data = TrainingData(*gathered, now_ms, engine.pageview_count, new_pageviews, trained_at)
         self.runs += 1
         try:

@@ -26,8 +26,10 @@ from serving.text.texts import ArticleText, sentence_encoder
 from serving.vectors.embedder import TextStore
 from training.data.corpus import Corpus
 from training.data.examples import Examples, input_steps
+from training.data.page_examples import PageExamples
 from training.data.reads import Draw, Reads, ReadWindow, deep_enough, with_distinct_texts
 from training.gate import RECORD_LENGTH, has_lost_to_follow, is_worse, reciprocal_ranks
+from training.networks import page_ranker
 from training.networks.combined import Networks
 from training.networks.fitting import Batch, OnStep, side_by_side
 from training.ranker_plan import plan_ranker
@@ -48,6 +50,7 @@ class TrainingData(NamedTuple):
     text_store: TextStore
     reads: ReadWindow
     examples: Examples
+    pages: PageExamples
     now_ms: int
     pageviews: int
     new_pageviews: int  # of the sampled readers
@@ -84,7 +87,7 @@ class Retraining:
             networks.restore(self._models.path / str(live.version), live.inputs) if live else networks.restore(None)
         )
         has_ranker = bool(live and live.ranks) and not has_lost_to_follow(data.examples.records[slots[-RECORD_LENGTH:]])
-        for_text, for_ranker = np.random.default_rng([self._settings.seed, data.pageviews]).spawn(2)
+        for_text, for_ranker, for_pages = np.random.default_rng([self._settings.seed, data.pageviews]).spawn(3)
         figures = side_by_side(
             partial(self._fit_text_models, networks, reads, corpus, data, for_text),
             partial(self._fit_ranker, networks, data, learning, has_ranker and has_weights, for_ranker),
@@ -104,6 +107,8 @@ class Retraining:
         if live and is_worse(new, served):
             log.info("The live version stays: MRR %.3f against the new one's %.3f", served.mean(), new.mean())
             return None
+        if len(data.pages.oldest_first()) >= page_ranker.FEWEST_EXAMPLES:
+            figures["page ranker loss"] = networks.fit_page_ranker(data.pages, for_pages, self._on_step)
         return self._publish(networks, data.now_ms, ranks, figures)
 
     def _has_encoder(self, live: Manifest | None) -> bool:
@@ -233,7 +238,8 @@ class Retraining:
             holdout_mrr=figures.get("holdout MRR"),
             previous_mrr=figures.get("holdout MRR of the live version"),
             format=FORMAT_VERSION,
-            typical=networks.ranker.typical(),
+            typical=networks.typical(),
+            showings=networks.showings,
         )
         with self._models.drafting(manifest) as folder:
             networks.save(folder)

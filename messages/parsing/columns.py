@@ -39,7 +39,18 @@ ARTICLE_FIELDS: dict[str, tuple[str, ...]] = {
     "expires_at": ("expires_at_ms", "expires_at"),
     "authors": ("authors", "author"),
     "tags": ("tags",),
+    "image_url": ("image_url",),
+    "is_live": ("is_live",),
+    "news_value": ("news_value",),
     "modified_at": ("modified_at_ms", "modified_at", "modified_at_local"),
+}
+IMPRESSION_FIELDS: dict[str, tuple[str, ...]] = {
+    **{field: PAGEVIEW_FIELDS[field] for field in ("recommendation_id", "user_id", "timestamp", "portal_id")},
+    **{field: (field,) for field in ("group", "placement", "article_ids")},
+}
+CONVERSION_FIELDS: dict[str, tuple[str, ...]] = {
+    **{field: PAGEVIEW_FIELDS[field] for field in ("user_id", "timestamp", "article_id", "recommendation_id")},
+    "value": ("value",),
 }
 
 
@@ -48,6 +59,8 @@ class InputSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     pageview_columns: dict[str, str] = {}
     article_columns: dict[str, str] = {}
+    impression_columns: dict[str, str] = {}
+    conversion_columns: dict[str, str] = {}
     timezone: str = "UTC"
     date_order: Literal["day-first", "month-first"] | None = None
     encoding: str = "utf-8"
@@ -55,6 +68,8 @@ class InputSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         Columns(PAGEVIEW_FIELDS, self.pageview_columns)
         Columns(ARTICLE_FIELDS, self.article_columns)
+        Columns(IMPRESSION_FIELDS, self.impression_columns)
+        Columns(CONVERSION_FIELDS, self.conversion_columns)
         find_zone(self.timezone)
         try:
             codecs.lookup(self.encoding)

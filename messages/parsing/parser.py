@@ -1,28 +1,51 @@
 """Messages of the public topics: bytes or decoded fields to validated events, and back."""
 
-from collections.abc import Callable, Mapping
-from functools import lru_cache
-from typing import Annotated, Any, TypeVar, get_args
+from collections.abc import Mapping
+from typing import Annotated, Any, get_args
 
 import msgspec
 import orjson
 
 from messages.dead_letters import dead_letter
-from messages.events import Action, Article, Forget, Pageview, Rule, RuleRemoval, Withdrawal
-from messages.experiments import Impression
-from messages.parsing.columns import ARTICLE_FIELDS, PAGEVIEW_FIELDS, Columns, InputSettings
+from messages.events import (
+    Action,
+    Article,
+    Condition,
+    Conversion,
+    Event,
+    Forget,
+    Impression,
+    Merge,
+    Pageview,
+    Rule,
+    RuleRemoval,
+    Withdrawal,
+)
+from messages.parsing.columns import (
+    ARTICLE_FIELDS,
+    CONVERSION_FIELDS,
+    IMPRESSION_FIELDS,
+    PAGEVIEW_FIELDS,
+    Columns,
+    InputSettings,
+)
+from messages.parsing.fields import Fields, own_names, remembering
 from messages.parsing.times import SECONDS_BY_MISTAKE, TimeReader
 from messages.parsing.values import (
     MAX_ENGAGED_S,
     MAX_ID_LENGTH,
     Rejected,
+    to_amount,
     to_flag,
     to_fraction,
     to_id,
+    to_ids,
     to_label,
     to_labels,
+    to_names,
     to_number,
     to_seconds,
+    to_share,
     to_text,
 )
 from messages.rules import check_rule
@@ -31,12 +54,10 @@ __all__ = ["InputSettings", "Parser", "Rejected", "dead_letter", "to_json"]
 
 MAX_MESSAGE_BYTES = 4 * 1024 * 1024
 MAX_ARTICLE_BYTES = 900_000  # leaves room for a key, headers and an envelope in Kafka's default 1 MB
-MAX_NESTING = 16
 MAX_AHEAD_MS = 5 * 60_000
 LATEST_PUBLICATION_MS = 4_102_444_800_000  # 2100
 
 _Id = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_ID_LENGTH)]
-_Value = TypeVar("_Value")
 
 
 class TooLarge(Rejected):
@@ -65,7 +86,7 @@ _encode = msgspec.json.Encoder().encode
 _astuple = msgspec.structs.astuple
 
 
-def to_json(event: Pageview | Article | Forget | Rule) -> bytes:
+def to_json(event: Event) -> bytes:
     tagged = _encode(event)
     # The tag is always the first field, and a class name has no comma.
     return b"{" + tagged[tagged.index(b",") + 1 :]
@@ -92,58 +113,6 @@ def check_pageview_time(timestamp_ms: int, column: str, wall_ms: int) -> None:
         raise Rejected(f"{column} is more than five minutes in the future", timestamp_ms)
 
 
-class _Fields:
-    """A message's values under our names."""
-
-    def __init__(self, fields: object, match: Callable[[tuple[str, ...]], dict[str, str]]) -> None:
-        if not isinstance(fields, dict):
-            raise Rejected("the message is not a JSON object")
-        _check_nesting(fields)
-        self._fields = fields
-        self.names = match(tuple(fields))
-
-    def optional(self, field: str, convert: Callable[[object, str], _Value | None]) -> _Value | None:
-        name = self.names.get(field)
-        return None if name is None else convert(self._fields[name], name)
-
-    def side(self, field: str, convert: Callable[[object, str], _Value | None]) -> _Value | None:
-        """Trackers put all sorts under these names, and no message is worth losing for it."""
-        try:
-            return self.optional(field, convert)
-        except Rejected:
-            return None
-
-    def required(self, field: str, convert: Callable[[object, str], _Value | None]) -> _Value:
-        value = self.optional(field, convert)
-        if value is None:
-            raise Rejected(f"{self.names.get(field, field)} is missing")
-        return value
-
-
-def _check_nesting(fields: dict[str, Any]) -> None:
-    level: list[Any] = [fields]
-    for _ in range(MAX_NESTING):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, (dict, list))
-        ]
-        if not level:
-            return
-    raise Rejected(f"the message is nested more than {MAX_NESTING} levels deep")
-
-
-def _remembering(columns: Columns) -> Callable[[tuple[str, ...]], dict[str, str]]:
-    """A producer sends the same few sets of names. Outsized ones are not kept, so that memory stays bounded."""
-    remembered = lru_cache(maxsize=256)(columns.match)
-    return lambda names: remembered(names) if sum(map(len, names)) < 4096 else columns.match(names)
-
-
-def _own_names(names: tuple[str, ...]) -> dict[str, str]:
-    return {name: name for name in names}
-
-
 class Parser:
     """Every method returns an event or raises `Rejected`, whatever it is given."""
 
@@ -152,8 +121,10 @@ class Parser:
         self._is_own, settings = settings is None, settings or InputSettings()
         self._times = TimeReader(settings, trusts_units=self._is_own)
         self._article_id_column = settings.article_columns.get("article_id", "article_id")
-        self._match_pageview = _remembering(Columns(PAGEVIEW_FIELDS, settings.pageview_columns))
-        self._match_article = _remembering(Columns(ARTICLE_FIELDS, settings.article_columns))
+        self._match_pageview = remembering(Columns(PAGEVIEW_FIELDS, settings.pageview_columns))
+        self._match_article = remembering(Columns(ARTICLE_FIELDS, settings.article_columns))
+        self._match_impression = remembering(Columns(IMPRESSION_FIELDS, settings.impression_columns))
+        self._match_conversion = remembering(Columns(CONVERSION_FIELDS, settings.conversion_columns))
         # A mapping that gives one of our own names another meaning rules out the short way.
         usual = _PlainPageview.__struct_fields__
         self._names_are_usual = self._match_pageview(usual) == dict(zip(PAGEVIEW_FIELDS, usual, strict=True))
@@ -170,16 +141,12 @@ class Parser:
         return self.pageview_from(decode_object(raw), wall_ms, default_ms)
 
     def pageview_from(self, fields: Mapping[str, Any], wall_ms: int, default_ms: int | None = None) -> Pageview | None:
-        message = _Fields(fields, self._match_pageview)
+        message = Fields(fields, self._match_pageview)
         article_id = message.optional("article_id", to_id)
         if article_id is None and "article_id" in message.names:
             return None
         user_id = message.required("user_id", to_id)
-        time_column = message.names.get("timestamp", "timestamp_ms")
-        own_ms = message.optional("timestamp", lambda value, name: self._times.to_ms(value, name, wall_ms))
-        if (timestamp_ms := default_ms if own_ms is None else own_ms) is None:
-            raise Rejected(f"{time_column} is missing")
-        check_pageview_time(timestamp_ms, time_column, wall_ms)
+        timestamp_ms = self._time_of(message, wall_ms, default_ms)
         if article_id is None:
             return None
         return Pageview(
@@ -197,23 +164,60 @@ class Parser:
             is_subscriber=message.side("is_subscriber", to_flag),
         )
 
-    def impression(self, raw: bytes | None, wall_ms: int) -> Impression:
-        return self.impression_from(decode_object(raw), wall_ms)
+    def impression(self, raw: bytes | None, wall_ms: int, default_ms: int | None = None) -> Impression:
+        return self.impression_from(decode_object(raw), wall_ms, default_ms)
 
-    def impression_from(self, fields: Mapping[str, Any], wall_ms: int) -> Impression:
-        message = _Fields(fields, _own_names)
-        timestamp_ms = message.required("timestamp_ms", lambda value, name: self._times.to_ms(value, name, wall_ms))
-        check_pageview_time(timestamp_ms, "timestamp_ms", wall_ms)
+    def impression_from(self, fields: Mapping[str, Any], wall_ms: int, default_ms: int | None = None) -> Impression:
+        message = Fields(fields, self._match_impression)
         return Impression(
             message.required("recommendation_id", to_id),
             message.required("user_id", to_id),
-            timestamp_ms,
+            self._time_of(message, wall_ms, default_ms),
             group=message.optional("group", to_id),
             portal_id=message.optional("portal_id", to_id),
+            placement=message.optional("placement", to_id),
+            article_ids=message.optional("article_ids", to_ids) or (),
         )
 
+    def conversion(self, raw: bytes | None, wall_ms: int) -> Conversion:
+        return self.conversion_from(decode_object(raw), wall_ms)
+
+    def conversion_from(self, fields: Mapping[str, Any], wall_ms: int) -> Conversion:
+        message = Fields(fields, self._match_conversion)
+        return Conversion(
+            message.required("user_id", to_id),
+            self._time_of(message, wall_ms, None),
+            article_id=message.optional("article_id", to_id),
+            recommendation_id=message.optional("recommendation_id", to_id),
+            value=message.optional("value", to_amount),
+        )
+
+    def _time_of(self, message: Fields, wall_ms: int, default_ms: int | None) -> int:
+        column = message.names.get("timestamp", "timestamp_ms")
+        own_ms = message.optional("timestamp", lambda value, name: self._times.to_ms(value, name, wall_ms))
+        if (timestamp_ms := default_ms if own_ms is None else own_ms) is None:
+            raise Rejected(f"{column} is missing")
+        check_pageview_time(timestamp_ms, column, wall_ms)
+        return timestamp_ms
+
+    def page(self, raw: bytes | None) -> list[str]:
+        """The ids of the articles to rank."""
+        fields = decode_object(raw)
+        if not isinstance(fields.get("article_ids"), list):
+            raise Rejected("article_ids is missing, or not a list")
+        if unknown := sorted(fields.keys() - {"article_ids"}):
+            raise Rejected("the body has only article_ids, and the rest are parameters of the URL", unknown[0])
+        return list(to_ids(fields["article_ids"], "article_ids") or ())
+
+    def merge_from(self, fields: Mapping[str, Any]) -> Merge:
+        message = Fields(fields, own_names)
+        user_id, from_id = message.required("user_id", to_id), message.required("from", to_id)
+        if user_id == from_id:
+            raise Rejected("from is the reader's own id")
+        return Merge(user_id, from_id, message.optional("request_id", to_id))
+
     def deletion(self, raw: bytes | None) -> Forget:
-        message = _Fields(decode_object(raw), _own_names)
+        message = Fields(decode_object(raw), own_names)
         return Forget(message.required("user_id", to_id), message.optional("request_id", to_id))
 
     def rule(self, key: bytes | None, raw: bytes | None) -> Rule | RuleRemoval:
@@ -223,7 +227,7 @@ class Parser:
         return RuleRemoval(rule_id) if raw is None else self.rule_from(rule_id, decode_object(raw))
 
     def rule_from(self, rule_id: str, fields: Mapping[str, Any]) -> Rule:
-        message = _Fields(fields, _own_names)
+        message = Fields(fields, own_names)
         # A mistyped portal or end would make the rule hold everywhere, or for ever.
         if unknown := sorted(fields.keys() - set(Rule.__struct_fields__)):
             raise Rejected("a rule has no such field", unknown[0])
@@ -245,6 +249,10 @@ class Parser:
             ends_at_ms=message.optional("ends_at_ms", self._times.to_ms),
             position=None if position is None else int(position),
             factor=message.optional("factor", to_number),
+            tag=message.optional("tag", to_id),
+            author=message.optional("author", to_id),
+            placement=message.optional("placement", to_id),
+            when_reading=message.optional("when_reading", _to_condition),
         )
         check_rule(rule)
         return rule
@@ -266,7 +274,7 @@ class Parser:
         except orjson.JSONDecodeError:
             return to_id(key, "the key")
         if isinstance(value, dict):
-            return _Fields(value, self._match_article).optional("article_id", to_id)
+            return Fields(value, self._match_article).optional("article_id", to_id)
         return to_id(value, "the key")
 
     def article_record(self, raw: bytes) -> Article:
@@ -274,7 +282,7 @@ class Parser:
 
     def patched(self, article: Article, changes: Mapping[str, Any]) -> Article:
         """Only the named fields change, and a null empties one."""
-        names = _Fields(changes, self._match_article).names
+        names = Fields(changes, self._match_article).names
         # A mistyped field would look like a correction that was made.
         if unknown := sorted(changes.keys() - names.values()):
             raise Rejected("an article has no such field", unknown[0])
@@ -286,25 +294,36 @@ class Parser:
         return _within_size(msgspec.structs.replace(article, **{field: getattr(named, field) for field in fields}))
 
     def article_from(self, fields: Mapping[str, Any]) -> Article:
-        message = _Fields(fields, self._match_article)
+        message = Fields(fields, self._match_article)
         article = Article(
             message.required("article_id", to_id),
             title=message.optional("title", to_text),
             teaser=message.optional("teaser", to_text),
             body=message.optional("body", to_text),
             url=message.optional("url", to_text),
-            category=message.optional("category", to_id),
+            category=message.optional("category", to_names),
             publisher_id=message.optional("publisher_id", to_id),
-            portal_id=message.optional("portal_id", to_id),
+            portal_id=message.optional("portal_id", to_names),
             is_paywalled=message.optional("is_paywalled", to_flag),
             published_at_ms=message.optional("published_at", self._times.to_ms),
             expires_at_ms=message.optional("expires_at", self._times.to_ms),
             authors=message.side("authors", to_labels),
             tags=message.side("tags", to_labels),
+            image_url=message.side("image_url", to_text),
+            is_live=message.optional("is_live", to_flag),
+            news_value=message.optional("news_value", to_share),
         )
         if (article.published_at_ms or 0) >= LATEST_PUBLICATION_MS:
             raise Rejected(f"{message.names['published_at']} is too far in the future", article.published_at_ms)
         return _within_size(article)
+
+
+def _to_condition(value: object, column: str) -> Condition | None:
+    if value is None:
+        return None
+    if not isinstance(value, dict) or value.keys() - set(Condition.__struct_fields__):
+        raise Rejected(f"{column} is not an object with one of {', '.join(Condition.__struct_fields__)}", value)
+    return Condition(**{name: to_id(own, name) for name, own in value.items()})
 
 
 def _within_size(article: Article) -> Article:

@@ -5,9 +5,14 @@ import re
 import reprlib
 from decimal import Decimal
 
+import orjson
+
 MAX_ID_LENGTH = 256
 MAX_LABELS = 32
+MAX_PAGE = 500  # articles
+MAX_NAMES = 64  # categories or portals of an article
 MAX_ENGAGED_S = 1e9
+MAX_AMOUNT = 1e12
 # Trackers report a little over 1 when a reader scrolls past the end. Far more than that is another unit.
 MAX_FRACTION = 2.0
 _EXACT_IN_A_FLOAT = 2**53
@@ -16,6 +21,8 @@ _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 # Only where thousands cannot be mistaken for decimals: 1,300.5 or 1.300,5 or 1 300.
 _THOUSANDS = re.compile(r"\d{1,3}(?:(?:(,)\d{3})+\.\d+|(?:(\.)\d{3})+,\d+|(\s)\d{3}.*)")
 _LABEL_SEPARATOR = re.compile(r"[,;|]")
+_WRITTEN_LIST = re.compile(r"\[(.*)\]", re.DOTALL)
+_WRITTEN_ITEM = re.compile(r"'[^']*'|\"[^\"]*\"|[^\s,]+")
 _FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "wahr", "ja"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "0", "0.0", "falsch", "nein"), False
 )
@@ -70,6 +77,37 @@ def to_id(value: object, column: str) -> str | None:
     return str(int(value))
 
 
+def to_ids(value: object, column: str, most: int = MAX_PAGE) -> tuple[str, ...] | None:
+    """A list, or one that was written out as text, as a CSV file holds it. Repeats are dropped."""
+    if isinstance(value, str) and (written := _WRITTEN_LIST.fullmatch(value.strip())):
+        value = _items_of(written[1], column)
+    if is_missing(value):
+        return None
+    if not isinstance(value, list | tuple):
+        raise Rejected(f'{column} is not a list, such as ["a", "b"]', value)
+    if len(value) > most:
+        raise Rejected(f"{column} has more than {most} items")
+    return tuple(dict.fromkeys(filter(None, (to_id(item, column) for item in value)))) or None
+
+
+def _items_of(text: str, column: str) -> list[object]:
+    """As JSON writes them, or Python, or NumPy with spaces between them."""
+    try:
+        return list(orjson.loads(f"[{text}]"))
+    except orjson.JSONDecodeError:
+        items: list[object] = [item.strip("'\"") for item in _WRITTEN_ITEM.findall(text)]
+    if "..." in items:
+        raise Rejected(f"{column} was cut short when it was written", text)
+    return items
+
+
+def to_names(value: object, column: str) -> str | tuple[str, ...] | None:
+    """One name or a list. A name may hold commas, so in a text only a list of quoted names counts as one."""
+    is_written_list = isinstance(value, str) and value.startswith(('["', "['", "[]")) and value.endswith("]")
+    is_list = is_written_list or isinstance(value, list | tuple)
+    return to_ids(value, column, MAX_NAMES) if is_list else to_id(value, column)
+
+
 def to_label(value: object, column: str) -> str | None:
     """Like an id, but a long one is cut, as a referrer's address may be long."""
     return to_id(value[:MAX_ID_LENGTH] if isinstance(value, str) else value, column)
@@ -113,6 +151,20 @@ def to_fraction(value: object, column: str) -> float | None:
     if not 0 <= number / scale <= MAX_FRACTION:
         raise Rejected(f"{column} is not between 0 and {scale}", number)
     return min(number / scale, 1.0)
+
+
+def to_share(value: object, column: str) -> float | None:
+    number = to_number(value, column)
+    if number is not None and not 0 <= number <= 1:
+        raise Rejected(f"{column} is not between 0 and 1", number)
+    return number
+
+
+def to_amount(value: object, column: str) -> float | None:
+    number = to_number(value, column)
+    if number is not None and abs(number) > MAX_AMOUNT:
+        raise Rejected(f"{column} is out of range", number)
+    return number
 
 
 def to_seconds(value: object, column: str) -> float | None:

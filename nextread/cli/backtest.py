@@ -1,15 +1,19 @@
 """`nextread backtest`"""
 
 import time
-from typing import Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from msgspec.structs import replace
 
+from messages.errors import UserError
 from messages.parsing.columns import InputSettings
 from messages.recommendations import encode_lines
 from nextread.cli.log_options import (
     ArticlesOption,
+    ConversionsOption,
+    ImpressionsOption,
     JsonOption,
     PageviewsOption,
     named_values,
@@ -17,12 +21,24 @@ from nextread.cli.log_options import (
     print_json,
     with_input_options,
 )
-from nextread.cli.results import output_file, print_table, results
+from nextread.cli.results import output_file, print_table, results, with_margin
 from nextread.cli.service_options import FromOption, OutOption, ReportOption, StrategyOption
 from nextread.settings import load_settings
 
+if TYPE_CHECKING:
+    from replay.goal_scores import GoalResult
+
 _NAMED_FILE = "NAME=FILE"
 _MEASURES = {"recall": "Recall@10", "mrr": "MRR@10", "ndcg": "nDCG@10"}
+_OF_GOALS = {
+    "recall": ("Recall@10", 1, ".4f"),
+    "seconds_per_hit": ("seconds a hit", 1, ".1f"),
+    "seconds_per_list": ("seconds a list", 1, ".1f"),
+    "conversions_per_list": ("conversions in 1,000 lists", 1000, ".2f"),
+}
+OrdersOption = Annotated[
+    Path | None, typer.Option(dir_okay=False, help="Write an order for each impression to this file, one a line.")
+]
 CompareOption = Annotated[
     list[str] | None,
     typer.Option(metavar=_NAMED_FILE, help="Score lists of your own too, from JSON Lines or Parquet. May be repeated."),
@@ -34,8 +50,11 @@ def backtest(
     inputs: InputSettings,
     pageviews: PageviewsOption,
     articles: ArticlesOption,
+    impressions: ImpressionsOption = [],  # noqa: B006 - Typer copies it
+    conversions: ConversionsOption = [],  # noqa: B006
     start: FromOption = None,
     out: OutOption = None,
+    orders: OrdersOption = None,
     report_path: ReportOption = None,
     strategy: StrategyOption = None,
     compare: CompareOption = None,
@@ -46,7 +65,9 @@ def backtest(
 
     settings, began_s = replace(load_settings(), input=inputs), time.monotonic()
     strategy = strategy or settings.service.strategy
-    with output_file(out) as file, output_file(report_path) as page:
+    if orders and not impressions:
+        raise UserError("--orders needs --impressions")
+    with output_file(out) as file, output_file(orders) as ordered, output_file(report_path) as page:
         result = api.backtest(
             pageviews,
             articles,
@@ -55,6 +76,9 @@ def backtest(
             compare=named_values("--compare", compare, _NAMED_FILE),
             settings=settings,
             on_lists=(lambda lists: file.write(encode_lines(lists))) if file else False,
+            impressions=impressions,
+            conversions=conversions,
+            on_orders=(lambda lists: ordered.write(encode_lines(lists))) if ordered else False,
         )
         if page:
             from nextread.web.dashboard.page import report_page
@@ -68,11 +92,14 @@ def backtest(
             results.print(
                 f"{_MEASURES[measure]}: {strategy} is {lead.value:+.3f} ±{lead.margin:.3f} against {lead.over}"
             )
+        if len(result.goals) > 1:
+            _print_goals(result.goals)
         return
     own = result.figures[strategy]["all"]
     headline = {"questions": own["questions"], "recall@10": own.get("recall"), "mrr@10": own.get("mrr")}
     details = {
         "leads": result.leads,
+        "goals": result.goals,
         "model_version": result.model_version,
         "seconds": round(time.monotonic() - began_s, 1),
     }
@@ -91,6 +118,15 @@ def _print_comparison(strategies: dict[str, Any]) -> None:
             rows.append([f"  {name}", *_cells(figures[group]), "" if coverage is None else f"{coverage:.0%}"])
     header = ["questions", *_MEASURES.values(), "coverage"]
     print_table("Strategies, with 95% confidence intervals", header, rows)
+
+
+def _print_goals(goals: "dict[str, GoalResult]") -> None:
+    rows, names = [], list(goals["clicks"].measures)
+    for goal, result in goals.items():
+        for label, intervals, sign in ((goal, result.measures, ""), ("  vs clicks", result.differences, "+")):
+            if intervals:
+                rows.append([label, *(with_margin(intervals[name], *_OF_GOALS[name][1:], sign) for name in names)])
+    print_table("\nWhat the hits were worth", ["goal", *(_OF_GOALS[name][0] for name in names)], rows)
 
 
 def _cells(figures: dict[str, Any]) -> list[str]:

@@ -7,7 +7,7 @@ import msgspec
 from messages.errors import UserError
 from messages.parsing.times import format_time
 from nextread.cli.log_options import JsonOption, print_json
-from nextread.cli.results import print_table, results
+from nextread.cli.results import print_table, results, with_margin
 from nextread.cli.service_options import DataDirOption, KafkaOption, kafka_settings
 
 if TYPE_CHECKING:
@@ -15,11 +15,17 @@ if TYPE_CHECKING:
     from ranking.evaluation.intervals import Interval
 
 _TIMEOUT_S = 5
-_SHOWN_AS = {"click_rate": (100, ".2f"), "bounce_rate": (100, ".1f"), "seconds_after_click": (1, ".0f")}
+_SHOWN_AS = {
+    "click_rate": (100, ".2f"),
+    "bounce_rate": (100, ".1f"),
+    "seconds_after_click": (1, ".0f"),
+    "reading_seconds_per_reader": (1, ".0f"),
+    "conversions_per_reader": (100, ".2f"),
+}
 
 
 def experiments(data_dir: DataDirOption = None, kafka: KafkaOption = None, as_json: JsonOption = False) -> None:
-    """Report the A/B test: click rate, bounce rate and time after the click, by group and portal."""
+    """Report the A/B test: clicks, reading time and conversions, by group, portal and placement."""
     from streams.kafka.admin import require_topics
     from streams.monitor.experiment_reports import earlier_reports
     from streams.monitor.figures import latest_figures
@@ -52,6 +58,8 @@ def _print_report(report: "ExperimentReport") -> None:
     _print_comparison("All portals", report.overall)
     for portal, comparison in report.portals.items() if len(report.portals) > 1 else ():
         _print_comparison(f"Portal {portal}", comparison)
+    for placement, comparison in report.placements.items() if len(report.placements) > 1 else ():
+        _print_comparison(f"Placement {placement}", comparison)
     if report.clicks_without_impression:
         results.print(f"Clicks left out for want of an impression: {report.clicks_without_impression:,}")
     if report.impressions_of_unknown_groups:
@@ -61,24 +69,24 @@ def _print_report(report: "ExperimentReport") -> None:
 def _print_comparison(title: str, comparison: "Comparison") -> None:
     rows = []
     for result in comparison.groups:
-        measures = (_shown(name, result.measures[name]) for name in _SHOWN_AS)
+        measures = (_shown(name, result.measures.get(name)) for name in _SHOWN_AS)
         rows.append([result.group, f"{result.readers:,}", f"{result.impressions:,}", *measures])
         if result.differences:
-            rows.append([" vs control", "", "", *(_difference(name, result.differences[name]) for name in _SHOWN_AS)])
-    print_table(title, ["group", "readers", "shown", "click %", "bounce %", "seconds"], rows)
+            rows.append(
+                [" vs control", "", "", *(_difference(name, result.differences.get(name)) for name in _SHOWN_AS)]
+            )
+    print_table(
+        title, ["group", "readers", "shown", "click %", "bounce %", "s after click", "s read", "converted %"], rows
+    )
     if comparison.uneven:
         results.print(f"UNEVEN GROUPS (p = {comparison.split_p_value:.1g}): do not trust these differences.\n")
 
 
-def _shown(measure: str, interval: "Interval", sign: str = "") -> str:
-    scale, style = _SHOWN_AS[measure]
-    if interval.value is None:
-        return "none"
-    margin = "" if interval.margin is None else f" ±{interval.margin * scale:{style}}"
-    return f"{interval.value * scale:{sign}{style}}{margin}"
+def _shown(measure: str, interval: "Interval | None", sign: str = "") -> str:
+    return with_margin(interval, *_SHOWN_AS[measure], sign)
 
 
-def _difference(measure: str, interval: "Interval") -> str:
-    if interval.value is None or interval.margin is None:
+def _difference(measure: str, interval: "Interval | None") -> str:
+    if interval is None or interval.value is None or interval.margin is None:
         return "too few"
     return ("*" if abs(interval.value) > interval.margin else "") + _shown(measure, interval, "+")

@@ -26,6 +26,13 @@ PageviewsOption = Annotated[
 ArticlesOption = Annotated[
     list[str], typer.Option("--articles", metavar="PATH", help=f"Articles: {_FILES}", rich_help_panel=_PANEL)
 ]
+ImpressionsOption = Annotated[
+    list[str],
+    typer.Option("--impressions", metavar="PATH", help=f"What pages showed: {_FILES}", rich_help_panel=_PANEL),
+]
+ConversionsOption = Annotated[
+    list[str], typer.Option("--conversions", metavar="PATH", help=f"Conversions: {_FILES}", rich_help_panel=_PANEL)
+]
 TimezoneOption = Annotated[
     str | None,
     typer.Option(
@@ -65,7 +72,8 @@ def _input_settings(
     encoding: EncodingOption = None,
 ) -> InputSettings:
     settings = load_settings().input
-    return InputSettings(
+    return msgspec.structs.replace(
+        settings,
         pageview_columns=settings.pageview_columns | named_values("--pageview-column", pageview_column),
         article_columns=settings.article_columns | named_values("--article-column", article_column),
         timezone=timezone or settings.timezone,
@@ -91,6 +99,8 @@ def with_input_options(command: Callable[..., None]) -> Callable[..., None]:
 def print_counts(counts: LogCounts, to: Console = console, in_full: bool = False) -> None:
     """`in_full` adds the columns and every example. For `--json`, use `msgspec.to_builtins(counts)`."""
     lines = [*_table_lines("Pageviews", counts.pageviews, in_full), *_table_lines("Articles", counts.articles, in_full)]
+    for title, table in (("Impressions", counts.impressions), ("Conversions", counts.conversions)):
+        lines += _table_lines(title, table, in_full) if table.files else ()
     for line in (*lines, *_summary_lines(counts)):
         to.print(line, soft_wrap=True)
 

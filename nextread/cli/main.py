@@ -17,6 +17,8 @@ from nextread.cli.evaluate import evaluate
 from nextread.cli.experiments import experiments
 from nextread.cli.inspect import inspect
 from nextread.cli.models import models
+from nextread.cli.newsletter import newsletter
+from nextread.cli.reader import reader
 from nextread.cli.replay import replay
 from nextread.cli.run import run
 from nextread.cli.simulate import simulate
@@ -28,7 +30,8 @@ from nextread.settings import FILE_VARIABLE
 from nextread.terminal import ConsoleHandler, console
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo, run, status, experiments, replay, tail, simulate, backtest, train, evaluate, models, inspect):
+_ON_A_SERVICE = demo, run, status, experiments, newsletter, reader, replay, tail
+for command in (*_ON_A_SERVICE, simulate, backtest, train, evaluate, models, inspect):
     app.command()(command)
 
 

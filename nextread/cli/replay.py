@@ -10,6 +10,8 @@ from messages.errors import UserError
 from messages.parsing.columns import InputSettings
 from nextread.cli.log_options import (
     ArticlesOption,
+    ConversionsOption,
+    ImpressionsOption,
     JsonOption,
     PageviewsOption,
     print_counts,
@@ -31,13 +33,15 @@ def replay(
     settings: InputSettings,
     pageviews: PageviewsOption = [],  # noqa: B006 - Typer copies it
     articles: ArticlesOption = [],  # noqa: B006
+    impressions: ImpressionsOption = [],  # noqa: B006
+    conversions: ConversionsOption = [],  # noqa: B006
     data_dir: DataDirOption = None,
     kafka: KafkaOption = None,
     speed: SpeedOption = "max",
     resume: ResumeOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Publish log files to the articles and pageviews topics, in time order."""
+    """Publish log files to their topics, in time order."""
     import platformdirs
 
     from replay.bookmark import Bookmark
@@ -46,10 +50,10 @@ def replay(
     from replay.publisher import Publisher
     from streams.kafka.admin import require_topics
 
-    if not pageviews and not articles:
+    if not (pageviews or articles or impressions or conversions):
         raise UserError("give --pageviews, --articles or both")
     multiple = _parse_speed(speed)
-    identity = fingerprint(pageviews, articles, settings)
+    identity = fingerprint([*pageviews, *impressions, *conversions], articles, settings)
     cluster = kafka_settings(data_dir, kafka)
     require_topics(cluster)
     # A local broker gets another port each time it starts, so its folder names it.
@@ -57,8 +61,8 @@ def replay(
     bookmark = Bookmark(platformdirs.user_state_path("nextread"), destination, identity)
     start = bookmark.position() if resume else 0
 
-    with read_log(pageviews, articles, settings) as log, progress_bars() as bars:
-        total = log.pageview_count + log.article_count
+    with read_log(pageviews, articles, settings, impressions, conversions) as log, progress_bars() as bars:
+        total = log.event_count
         task = bars.add_task("Publishing", total=total, completed=start)
 
         def on_confirmed(position: int) -> None:

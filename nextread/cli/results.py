@@ -4,13 +4,16 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
 from messages.errors import UserError
+
+if TYPE_CHECKING:
+    from ranking.evaluation.intervals import Interval
 
 results = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 120)
 
@@ -44,3 +47,10 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
     for row in rows:
         table.add_row(*row)
     results.print(table)
+
+
+def with_margin(interval: "Interval | None", scale: float, style: str, sign: str = "") -> str:
+    if interval is None or interval.value is None:
+        return "none"
+    margin = "" if interval.margin is None else f" ±{interval.margin * scale:{style}}"
+    return f"{interval.value * scale:{sign}{style}}{margin}"

@@ -10,6 +10,7 @@ from messages.events import Event
 from messages.parsing.columns import InputSettings
 from nextread.cli.log_options import (
     ArticlesOption,
+    ImpressionsOption,
     JsonOption,
     PageviewsOption,
     print_counts,
@@ -31,6 +32,7 @@ def train(
     inputs: InputSettings,
     pageviews: PageviewsOption = [],  # noqa: B006 - Typer copies it
     articles: ArticlesOption = [],  # noqa: B006
+    impressions: ImpressionsOption = [],  # noqa: B006
     data_dir: DataDirOption = None,
     kafka: KafkaOption = None,
     model_dir: ModelDirOption = None,
@@ -44,12 +46,12 @@ def train(
     extra: dict[str, Any] = {}
     with ExitStack() as stack:
         if pageviews:
-            log = stack.enter_context(read_log(pageviews, articles, inputs))
+            log = stack.enter_context(read_log(pageviews, articles, inputs, impressions))
             fetch_encoder_for(log, settings.training.text)
             if data_dir and not data_dir.exists():
                 stack.enter_context(DataFolder(data_dir))  # so that `run` knows the folder as its own
-            source = fingerprint(pageviews, articles, inputs).contents
-            manifest = _train(log.events(), log.pageview_count + log.article_count, source, settings, folder)
+            source = fingerprint([*pageviews, *impressions], articles, inputs).contents
+            manifest = _train(log.events(), log.event_count, source, settings, folder)
             print_counts(log.counts)
             extra["log"] = log.counts
         elif data_dir or kafka or settings.kafka.servers:

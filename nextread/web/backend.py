@@ -20,6 +20,7 @@ class Backend:
     def __init__(self, plan: Plan) -> None:
         settings = plan.settings
         self.topics = settings.kafka.topics
+        self.placements = settings.resolved_placements()
         self.parser = Parser(settings.input)
         self.writer = Writer(settings.kafka, Path(plan.state).parents[1] if plan.has_local_broker else None)
         self.workers = Workers(settings.kafka)

@@ -10,13 +10,12 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from messages import replies
-from messages.events import Article, Pageview, Rule
-from messages.experiments import Impression
+from messages.events import Article, Conversion, Impression, Pageview, Rule
 from messages.recommendations import Recommendation
 from nextread.web.access import level_needed
 from nextread.web.bodies import MAX_BATCH, MAX_BODY_BYTES
 from nextread.web.keys import Level
-from nextread.web.parameters import Filters, HistoryParameters, PageFilters, ReaderFilters
+from nextread.web.parameters import Filters, HistoryParameters, PageFilters, RankFilters, ReaderFilters
 from nextread.web.routes import articles, events, lists, readers, rules
 
 
@@ -31,26 +30,32 @@ _Rules = msgspec.defstruct("Rules", [("rules", list[Rule])])
 _ArticleChanges = msgspec.defstruct(
     "ArticleChanges", [(field.name, field.type, None) for field in msgspec.structs.fields(Article)[1:]]
 )
+_Page = msgspec.defstruct("Page", [("article_ids", list[str])])
+_OtherId = msgspec.defstruct("OtherId", [("from_id", str)], rename={"from_id": "from"})
 _WRITE = _Types(replies.Accepted, (202,))
 _TYPES: dict[Handler, _Types] = {
     events.post_pageviews: _WRITE._replace(body=Pageview | list[Pageview]),
     articles.post_articles: _WRITE._replace(body=Article | list[Article]),
     events.post_impressions: _WRITE._replace(body=Impression | list[Impression]),
+    events.post_conversions: _WRITE._replace(body=Conversion | list[Conversion]),
     articles.get_article: _Types(Article),
     articles.patch_article: _Types(Article, body=_ArticleChanges),
     articles.delete_article: _WRITE,
     lists.get_recommendations: _Types(Recommendation, parameters=ReaderFilters),
+    lists.rank_articles: _Types(Recommendation, parameters=RankFilters, body=_Page),
     lists.get_anonymous_recommendations: _Types(Recommendation, parameters=PageFilters),
     lists.get_trending: _Types(Recommendation, parameters=Filters),
     lists.get_similar: _Types(replies.Similar, parameters=Filters),
     readers.get_history: _Types(replies.History, parameters=HistoryParameters),
+    readers.export_reader: _Types(replies.ReaderExport),
+    readers.merge_readers: _Types(replies.Merged, (200, 202), body=_OtherId),
     readers.delete_reader: _Types(replies.Deleted, (200, 202)),
     rules.get_rules: _Types(_Rules),
     rules.put_rule: _WRITE._replace(body=Rule),
     rules.delete_rule: _WRITE,
 }
-_ONLY_IN_THE_JOURNAL = ("_kind", "received_ms")
-_MAY_BE_LEFT_OUT = {"Rule": "rule_id", "Pageview": "timestamp_ms"}
+_ONLY_IN_THE_JOURNAL = ("_kind", "received_ms", "sent_as")
+_MAY_BE_LEFT_OUT = {"Rule": "rule_id", "Pageview": "timestamp_ms", "Impression": "timestamp_ms"}
 
 
 def openapi(routes: Iterable[web.AbstractRoute]) -> dict[str, Any]:

@@ -1,13 +1,18 @@
 """The parameters of the URLs. The OpenAPI document is made from these same types."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 from aiohttp import web
 from msgspec import Meta
 
+from messages.events import stable_key
+from messages.paging import keys_in
 from messages.parsing.values import MAX_ID_LENGTH, Rejected, to_id
-from messages.queries import MAX_LIMIT, ListQuery
+from messages.placements import MAX_LIMIT, Placement, find_placement
+from messages.queries import ListQuery
+from ranking.sources.protocol import LIST_LENGTH
 from ranking.state.clock import HOUR_MS
 from ranking.state.histories import MOST_READS
 
@@ -23,34 +28,61 @@ class _Parameters(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     """A mistyped filter is refused, or it would quietly let everything through."""
 
 
-class Filters(_Parameters):
-    limit: Annotated[int, Meta(ge=1, le=MAX_LIMIT)] = 10
+class Place(_Parameters):
+    placement: Annotated[_Id | None, Meta(description="Its settings are `[placements.NAME]`.")] = None
     publisher_id: _Id | None = None
     portal_id: Annotated[_Id | None, Meta(description="Else that of the reader, or of the article.")] = None
     category: Annotated[list[_Id], Meta(max_length=MAX_CATEGORIES, description="Only these.")] = []
     paywalled: Annotated[bool | None, Meta(description="Only paywalled articles, or only free ones.")] = None
     max_age_hours: Annotated[float, Meta(gt=0, le=1e6)] | None = None
     exclude: Annotated[list[_Id], Meta(max_length=MAX_EXCLUDED, description="Article ids.")] = []
+    is_subscriber: Annotated[bool | None, Meta(description="Else as the reader's pageviews have said.")] = None
 
-    def query(self, **fields: Any) -> ListQuery:
+    def query(self, placements: Mapping[str, Placement], **fields: Any) -> ListQuery:
+        placement = find_placement(placements, self.placement) if self.placement else None
+        max_age_hours = self.max_age_hours or (placement.max_age_hours if placement else None)
         return ListQuery(
-            limit=self.limit,
+            limit=placement.limit if placement else LIST_LENGTH,
+            placement=self.placement,
+            settings=placement.list_settings() if placement else None,
             publisher_id=self.publisher_id,
             portal_id=self.portal_id,
             categories=self.category,
             paywalled=self.paywalled,
-            max_age_ms=None if self.max_age_hours is None else round(self.max_age_hours * HOUR_MS),
-            excluded=self.exclude,
+            max_age_ms=None if max_age_hours is None else round(max_age_hours * HOUR_MS),
+            excluded=[*map(stable_key, self.exclude)],
+            is_subscriber=self.is_subscriber,
             **fields,
         )
 
 
+class Filters(Place):
+    limit: Annotated[int, Meta(ge=1, le=MAX_LIMIT, description="Else the placement's, or 10.")] | None = None
+    page: Annotated[str | None, Meta(description="The `next_page` of the list before.")] = None
+
+    def query(self, placements: Mapping[str, Placement], **fields: Any) -> ListQuery:
+        query = super().query(placements, **fields)
+        query.limit = self.limit or query.limit
+        if self.page:
+            query.excluded = list(dict.fromkeys([*keys_in(self.page), *query.excluded]))
+        return query
+
+
+_Viewed = Annotated[_Id | None, Meta(description="The article being viewed.")]
+_Preview = Annotated[bool, Meta(description="Log no impression.")]
+
+
 class PageFilters(Filters):
-    article_id: Annotated[_Id | None, Meta(description="The article being viewed.")] = None
+    article_id: _Viewed = None
 
 
 class ReaderFilters(PageFilters):
-    preview: Annotated[bool, Meta(description="Log no impression.")] = False
+    preview: _Preview = False
+
+
+class RankFilters(Place):
+    article_id: _Viewed = None
+    preview: _Preview = False
 
 
 class HistoryParameters(_Parameters):

@@ -6,15 +6,17 @@ import random
 import time
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from messages.events import shard_of
 from messages.problems import Problem
-from messages.queries import Answer, Endpoint, Query
+from messages.queries import Answer, Endpoint, ListQuery, Query
 from nextread.web.replies import unavailable
 from streams.kafka.admin import shard_count
 from streams.kafka.clients import KafkaSettings, KafkaUnavailable
 from streams.status.board import StatusBoard
 from streams.status.roles import WebStatus
-from streams.worker.queries import WorkerLine
+from streams.worker.queries import MOST_QUERIES, WorkerLine
 
 _LOOK_EVERY_S = 0.2
 _ANSWERED_WITHIN_S = 5.0
@@ -24,12 +26,17 @@ _FAILOVER_S = 30.0  # how long Kafka may take to replace a broker, and the roles
 
 
 class Workers:
-    def __init__(self, kafka: KafkaSettings) -> None:
+    def __init__(
+        self, kafka: KafkaSettings, most_queries: int = MOST_QUERIES, patience_s: float = _ANSWERED_WITHIN_S
+    ) -> None:
+        """A worker is given `most_queries` at once."""
+        self._most_queries = most_queries
+        self._patience_s = patience_s
         self.model_version: int | None = None
         self.outage: Problem | None = Problem("role_down", "The web role is starting")
         self.problems: list[Problem] = []
         self._board = StatusBoard(kafka, timeout_s=2)
-        self._shard_count = shard_count(kafka)
+        self.shard_count = shard_count(kafka)
         self._lines: dict[Endpoint, WorkerLine] = {}
         # A shard keeps its last worker until another claims it, since a silence may be Kafka's and not the worker's.
         self._owners: dict[int, Endpoint] = {}
@@ -37,15 +44,18 @@ class Workers:
         self._well_s = self._kafka_failed_s = -math.inf
 
     def has_owner(self, user_id: str) -> bool:
-        return shard_of(user_id, self._shard_count) in self._heard
+        return shard_of(user_id, self.shard_count) in self._heard
 
     async def ask(self, query: Query) -> Answer:
         with suppress(TimeoutError):
-            async with asyncio.timeout(_ANSWERED_WITHIN_S):
+            async with asyncio.timeout(self._patience_s):
                 while True:
-                    if (line := self._line_for(query.user_id)) and (answer := await line.ask(query)):
+                    if not (line := self._line_for(query)) or not (answer := await line.ask(query)):
+                        await asyncio.sleep(_ASK_AGAIN_AFTER_S)
+                    elif answer.merged_into:
+                        query = _redirected(query, answer.merged_into)
+                    else:
                         return answer
-                    await asyncio.sleep(_ASK_AGAIN_AFTER_S)
         raise unavailable("no worker is ready to answer")
 
     async def follow(self) -> None:
@@ -74,13 +84,22 @@ class Workers:
         endpoints = set(self._owners.values())
         for endpoint in self._lines.keys() - endpoints:
             self._lines.pop(endpoint).close()
-        self._lines |= {endpoint: WorkerLine(endpoint) for endpoint in endpoints - self._lines.keys()}
+        self._lines |= {
+            endpoint: WorkerLine(endpoint, self._most_queries) for endpoint in endpoints - self._lines.keys()
+        }
         if workers:
             self.model_version = max(worker.model_version or 0 for worker in workers) or None
 
-    def _line_for(self, user_id: str | None) -> WorkerLine | None:
-        if user_id is None:
+    def _line_for(self, query: Query) -> WorkerLine | None:
+        shard = shard_of(query.user_id, self.shard_count) if query.user_id else query.shard
+        if shard is None:
             endpoints = list((self._heard or self._owners).values())
             return self._lines[random.choice(endpoints)] if endpoints else None
-        endpoint = self._owners.get(shard_of(user_id, self._shard_count))
+        endpoint = self._owners.get(shard)
         return self._lines[endpoint] if endpoint else None
+
+
+def _redirected(query: Query, user_id: str) -> Query:
+    if isinstance(query, ListQuery):
+        return replace(query, user_id=user_id, sent_as=query.sent_as or query.user_id)
+    return replace(query, user_id=user_id)

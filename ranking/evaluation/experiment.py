@@ -1,16 +1,21 @@
-"""Ties clicks to the lists that were shown, and follows each reader for half an hour after a click."""
+"""Ties clicks, reading and conversions to the lists that were shown, and follows each click for half an hour."""
 
 from collections import OrderedDict, deque
+from itertools import chain
 from typing import Annotated
 
 import msgspec
 import numpy as np
 
-from messages.events import Pageview, stable_key
-from messages.experiments import FIRST_TIME, ExperimentSettings, Impression
+from messages.events import Conversion, Impression, Pageview, stable_key
+from messages.experiments import FIRST_TIME, ExperimentSettings
+from messages.placements import MAX_PLACEMENTS
 from ranking.evaluation.experiment_report import (
     CLUSTERS,
     EVERYONE,
+    PLACEMENT,
+    PORTAL,
+    READERS,
     SUMS,
     Cell,
     ExperimentReport,
@@ -18,11 +23,12 @@ from ranking.evaluation.experiment_report import (
     control_of,
     group_names,
 )
+from ranking.evaluation.reader_outcomes import ReaderOutcomes
 from ranking.state.clock import SESSION_GAP_MS
-from ranking.state.first_reads import FirstReads, note_read
+from ranking.state.first_reads import FirstReads, has_read, note_read
 from ranking.stored import Stored, StoredAs
 
-NO_PORTAL, OTHER_PORTALS = "(no portal)", "(other portals)"
+NO_PORTAL, NO_PLACEMENT = "(no portal)", "(no placement)"
 _MOST_PORTALS = 64
 _MOST_LISTS = 300_000
 _MOST_LISTS_OF_A_READER = 200
@@ -60,6 +66,8 @@ class Experiment:
 
     settings: Stored[ExperimentSettings]
     _portals: Stored[set[str]]
+    _placements: Stored[set[str]]
+    _outcomes: Stored[ReaderOutcomes]
     _cells: Stored[dict[Cell, np.ndarray]]
     _lists: Annotated[OrderedDict[int, dict[str, ShownList]], StoredAs(dict[int, dict[str, ShownList]])]
     _list_count: Stored[int]
@@ -71,7 +79,8 @@ class Experiment:
 
     def __init__(self, settings: ExperimentSettings) -> None:
         self.settings = settings
-        self._portals, self._cells = set(), {}
+        self._portals, self._placements, self._cells = set(), set(), {}
+        self._outcomes = ReaderOutcomes()
         self._lists, self._visits, self._endings = OrderedDict(), {}, deque()
         self._sightings = FirstReads()
         self._list_count = self._unmatched = self._unknown = 0
@@ -90,12 +99,13 @@ class Experiment:
             return
         dealt = self.settings.group_of(impression.user_id)
         group = (impression.group or shown.group or dealt.name) if dealt else EVERYONE
-        shown.cell = group, self._portal(impression.portal_id or NO_PORTAL)
+        portal = _admitted(impression.portal_id or NO_PORTAL, self._portals, _MOST_PORTALS, "(other portals)")
+        name = impression.placement or NO_PLACEMENT
+        shown.cell = group, portal, _admitted(name, self._placements, MAX_PLACEMENTS + 1, "(other placements)")
         sums, seen = self._sums(shown.cell, reader), self._sightings.seen
         sums["impressions"] += 1
-        if note_read(seen, reader, stable_key("\0".join(shown.cell))):
-            sums["portal_readers"] += 1
-            sums["readers"] += note_read(seen, reader, stable_key(group))
+        for count, where in zip(READERS, ("", f"\0{portal}", f"\0\0{shown.cell[PLACEMENT]}"), strict=True):
+            sums[count] += note_read(seen, reader, stable_key(group + where))
         if shown.clicked:
             sums["clicks"] += len(shown.clicked)
             self._unmatched -= len(shown.clicked)
@@ -108,6 +118,24 @@ class Experiment:
             visit.follow(view)
         if view.recommendation_id:
             self._click(view, view.recommendation_id, now_ms)
+        if view.engaged_s and self._cells and (cell := self._cell_of(view.user_id)):
+            reader = stable_key(view.user_id)
+            self._sums(cell, reader)["reading_seconds"] += self._outcomes.new_seconds(reader, view)
+
+    def convert(self, conversion: Conversion) -> None:
+        reader, cell = stable_key(conversion.user_id), self._cell_of(conversion.user_id, conversion.recommendation_id)
+        if cell and self._outcomes.is_new(reader, conversion):
+            sums = self._sums(cell, reader)
+            sums["conversions"] += 1
+            sums["conversion_value"] += conversion.value or 0
+
+    def merge(self, from_id: str, user_id: str) -> None:
+        """Someone who subscribes logs in first, so what they were shown before must count for their new id."""
+        if earlier := self._lists.pop(stable_key(from_id), None):
+            reader = stable_key(user_id)
+            own = self._lists.pop(reader, {})
+            self._lists[reader] = dict([*own.items(), *earlier.items()][-_MOST_LISTS_OF_A_READER:])
+            self._list_count += len(self._lists[reader]) - len(own) - len(earlier)
 
     def end_visits(self, now_ms: int) -> None:
         """Every click gets the same half hour, or the bounces would be counted sooner than the rest."""
@@ -129,6 +157,7 @@ class Experiment:
         """The sums stay: they name no one."""
         self._list_count -= len(self._lists.pop(stable_key(user_id), ()))
         self._visits.pop(stable_key(user_id), None)
+        self._outcomes.forget(stable_key(user_id))
 
     def report(self) -> ExperimentReport:
         settings = self.settings
@@ -136,10 +165,21 @@ class Experiment:
             settings.name if settings.groups else None,
             control_of(settings),
             compare(settings, self._cells),
-            {portal: compare(settings, self._cells, portal) for portal in sorted(self._portals)},
+            {portal: compare(settings, self._cells, PORTAL, portal) for portal in sorted(self._portals)},
             self._unmatched,
             self._unknown,
+            {name: compare(settings, self._cells, PLACEMENT, name) for name in sorted(self._placements)},
         )
+
+    def _cell_of(self, user_id: str, list_id: str | None = None) -> Cell | None:
+        """That of the named list, or else of the reader's latest. None if they have been shown none."""
+        reader = stable_key(user_id)
+        own = self._lists.get(reader, {})
+        for shown in chain([own.get(list_id or "")], reversed(own.values())):
+            if shown and shown.cell:
+                return shown.cell
+        group = dealt.name if (dealt := self.settings.group_of(user_id)) else EVERYONE
+        return (group, "", "") if has_read(self._sightings.seen, reader, stable_key(group)) else None
 
     def _click(self, view: Pageview, list_id: str, now_ms: int) -> None:
         reader = stable_key(view.user_id)
@@ -167,14 +207,15 @@ class Experiment:
             own[list_id] = ShownList()
         return own[list_id]
 
-    def _portal(self, name: str) -> str:
-        if name not in self._portals and len(self._portals) >= _MOST_PORTALS:
-            name = OTHER_PORTALS
-        self._portals.add(name)
-        return name
-
     def _sums(self, cell: Cell, reader: int) -> np.void:
         if cell not in self._cells:
             self._cells[cell] = np.zeros(CLUSTERS, SUMS)
         sums: np.void = self._cells[cell][reader % CLUSTERS]
         return sums
+
+
+def _admitted(name: str, known: set[str], most: int, others: str) -> str:
+    if name not in known and len(known) >= most:
+        name = others
+    known.add(name)
+    return name

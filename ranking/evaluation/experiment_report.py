@@ -13,19 +13,29 @@ EVERYONE = "everyone"  # the one group while no experiment runs
 UNEVEN_BELOW = 0.001
 # Readers are hashed into clusters. These are as independent as their readers, and their number does not grow.
 CLUSTERS = 1024
+READERS = "readers", "portal_readers", "placement_readers"  # distinct in each of the parts of a cell
 SUMS = np.dtype(
     [
         (name, np.float64)
-        for name in ("readers", "portal_readers", "impressions", "clicks", "ended_clicks", "bounces", "seconds")
+        for names in (
+            READERS,
+            ("impressions", "clicks", "ended_clicks", "bounces", "seconds"),
+            ("reading_seconds", "conversions", "conversion_value"),
+        )
+        for name in names
     ]
 )
 MEASURES = {
     "click_rate": ("clicks", "impressions"),
     "bounce_rate": ("bounces", "ended_clicks"),
     "seconds_after_click": ("seconds", "ended_clicks"),
+    "reading_seconds_per_reader": ("reading_seconds", "readers"),
+    "conversions_per_reader": ("conversions", "readers"),
+    "value_per_reader": ("conversion_value", "readers"),
 }
 
-Cell = tuple[str, str]  # group and portal
+Cell = tuple[str, str, str]
+GROUP, PORTAL, PLACEMENT = range(3)
 
 
 class GroupResult(msgspec.Struct):
@@ -36,6 +46,7 @@ class GroupResult(msgspec.Struct):
     clicks: int
     measures: dict[str, Interval]
     differences: dict[str, Interval]  # from the control; none where the readers are not comparable
+    conversions: int = 0
 
 
 class Comparison(msgspec.Struct):
@@ -51,6 +62,7 @@ class ExperimentReport(msgspec.Struct):
     portals: dict[str, Comparison]
     clicks_without_impression: int
     impressions_of_unknown_groups: int
+    placements: dict[str, Comparison] = {}
 
 
 def group_names(experiment: ExperimentSettings) -> list[str]:
@@ -62,13 +74,17 @@ def control_of(experiment: ExperimentSettings) -> str | None:
     return next((group.name for group in (*existing, *experiment.groups)), None)
 
 
-def compare(experiment: ExperimentSettings, cells: Mapping[Cell, Records], portal: str | None = None) -> Comparison:
-    """On one portal, or on all together."""
+def compare(
+    experiment: ExperimentSettings, cells: Mapping[Cell, Records], part: int = GROUP, only: str = ""
+) -> Comparison:
+    """Over all cells, or `only` those of one portal or placement."""
     groups = {name: np.zeros(CLUSTERS, SUMS) for name in group_names(experiment)}
-    for (name, own_portal), sums in cells.items():
-        if portal in (None, own_portal):
-            groups[name].view(np.float64)[:] += sums.view(np.float64)
-    readers = {name: sums["readers" if portal is None else "portal_readers"] for name, sums in groups.items()}
+    for cell, sums in cells.items():
+        if part == GROUP or cell[part] == only:
+            groups[cell[GROUP]].view(np.float64)[:] += sums.view(np.float64)
+    for sums in groups.values():
+        sums["readers"] = sums[READERS[part]]
+    readers = {name: sums["readers"] for name, sums in groups.items()}
     ratios = {
         name: {measure: Ratio(sums[above], sums[below]) for measure, (above, below) in MEASURES.items()}
         for name, sums in groups.items()
@@ -85,6 +101,7 @@ def compare(experiment: ExperimentSettings, cells: Mapping[Cell, Records], porta
             {measure: difference(ratio, ratios[control][measure]) for measure, ratio in ratios[name].items()}
             if control and name != control and name in shares
             else {},
+            int(sums["conversions"].sum()),
         )
         for name, sums in groups.items()
     ]

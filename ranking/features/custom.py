@@ -17,6 +17,7 @@ from messages.problems import Problem
 from ranking.arrays import Bools, Floats, Longs, Rows
 from ranking.features.context import CONTEXT
 from ranking.features.declaration import DRIVERS, Features
+from ranking.features.showings import NEXT_READ, PAGE_FEATURES
 from ranking.features.text import TEXT_FEATURES
 from ranking.registry import BUILT_IN
 from ranking.requests import Requests, Views, last_reads
@@ -126,7 +127,7 @@ def features_with(custom: Iterable[CustomKind]) -> Features:
             raise UserError(f"The feature {name} has no method `values`")
         if reason not in (None, *DRIVERS):
             raise UserError(f"The reason of the feature {name} must be one of {', '.join(DRIVERS)}")
-        if name in features | TEXT_FEATURES | CONTEXT:
+        if name in {*features, *TEXT_FEATURES, *CONTEXT, *PAGE_FEATURES, NEXT_READ}:
             raise UserError(f"There is already a feature named {name}")
         features.add(name, reason)
     return features

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ranking.arrays import Records, kernel
+from ranking.arrays import kernel
 from ranking.rules.rulebook import matching
 
 
 @kernel
-def is_blocked(blocks: Records, request: Any, article: int, category: int) -> bool:
-    return matching(blocks, request, article, category)[0] > 0
+def is_blocked(requests: Any, index: int, article: int) -> bool:
+    return matching(requests.blocks, requests, index, article, True)[0] > 0

@@ -13,7 +13,7 @@ def apply_boosts(draft: Draft, requests: Requests, boosts: Records) -> None:
         request = requests.records[index]
         for position in range(request.count):
             article = requests.candidates[index, position]
-            lift = matching(boosts, request, article, requests.facts[article].category)[1]
+            lift = matching(boosts, requests, index, article, True)[1]
             draft.scores[index, position] += lift
             if lift > 0:
                 draft.reasons[index, position] = BOOSTED

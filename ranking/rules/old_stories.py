@@ -7,7 +7,6 @@ from ranking.rules.rulebook import matching
 from ranking.state.recency import is_dormant
 
 _BELOW_EVERY_SCORE = 2000
-_NO_CATEGORY = -1
 
 
 @kernel
@@ -18,7 +17,7 @@ def sink_dormant(draft: Draft, requests: Requests, boosts: Records) -> None:
             article = requests.candidates[index, position]
             if (
                 is_dormant(requests.facts[article], request)
-                and matching(boosts, request, article, _NO_CATEGORY)[1] <= 0
+                and matching(boosts, requests, index, article, False)[1] <= 0
             ):
                 draft.scores[index, position] -= _BELOW_EVERY_SCORE
                 draft.reasons[index, position] = 0

@@ -12,7 +12,7 @@ def place_pins(draft: Draft, requests: Requests, pins: Records) -> None:
     for index in range(len(requests.records)):
         request = requests.records[index]
         for k in range(len(pins)):
-            if not in_force(pins[k], request):
+            if not in_force(pins[k], requests, index):
                 continue
             slot = pins[k].slot
             while slot < draft.lengths[index] and draft.positions[index, slot] != FREE:

@@ -4,15 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from messages.events import Action, Rule, stable_key
+from messages.events import Action, Condition, Rule, stable_key
 from ranking.arrays import Records, kernel
 from ranking.state.catalogue import NEVER, NO_ARTICLE, Catalogue
+from ranking.state.facets import AUTHOR, CATEGORY, KINDS, NO_FACET, TAG, facet_of_label, has_facet
 from ranking.stored import Stored
 
 RULE = np.dtype(
     [
-        ("article", np.int32),  # NO_ARTICLE if it is for a category
-        ("category", np.int32),
+        ("article", np.int32),  # NO_ARTICLE if it is for a facet
+        ("facet", np.int64),
+        ("reading_article", np.int32),  # likewise, its condition; neither is set if it has none
+        ("reading_facet", np.int64),
+        ("placement", np.int64),
         ("publisher", np.int32),
         ("portal", np.int32),
         ("starts_ms", np.int64),
@@ -43,7 +47,7 @@ class Rulebook:
             self._arrays.clear()
 
     def of(self, action: Action) -> Records:
-        """Pins are in the order of their ids. The others are in that of their articles, so categories come first."""
+        """Pins are in the order of their ids. The others are in that of their articles, so facets come first."""
         if action not in self._arrays:
             self._records |= {key: self._record(self.rules[key]) for key in self.rules.keys() - self._records.keys()}
             records = [self._records[key] for key, rule in sorted(self.rules.items()) if rule.action == action]
@@ -53,8 +57,9 @@ class Rulebook:
     def _record(self, rule: Rule) -> tuple[float, ...]:
         catalogue = self._catalogue
         return (
-            catalogue.row_of_key(stable_key(rule.article_id)) if rule.article_id else NO_ARTICLE,
-            catalogue.categories[rule.category],
+            *self._subject(rule),
+            *self._subject(rule.when_reading or Condition()),
+            placement_key(rule.placement),
             catalogue.names[rule.publisher_id],
             catalogue.names[rule.portal_id],
             -NEVER if rule.starts_at_ms is None else rule.starts_at_ms,
@@ -63,22 +68,39 @@ class Rulebook:
             np.log(rule.factor or 1),
         )
 
+    def _subject(self, named: Rule | Condition) -> tuple[int, int]:
+        """An article or a facet."""
+        if named.article_id:
+            return self._catalogue.row_of_key(stable_key(named.article_id)), NO_FACET
+        if label := named.tag or named.author:
+            return NO_ARTICLE, facet_of_label(TAG if named.tag else AUTHOR, label)
+        return NO_ARTICLE, self._catalogue.categories[named.category] * KINDS + CATEGORY
+
+
+def placement_key(name: str | None) -> int:
+    return stable_key(name) if name else 0
+
 
 @kernel
-def in_force(rule: Any, request: Any) -> bool:
+def in_force(rule: Any, requests: Any, index: int) -> bool:
+    request = requests.records[index]
+    current = requests.facts[request.current]
     return bool(
         rule.starts_ms <= request.now_ms < rule.ends_ms
         and (rule.publisher == 0 or rule.publisher == request.publisher)
         and (rule.portal == 0 or rule.portal == request.portal)
+        and (rule.placement == 0 or rule.placement == request.placement)
+        and (rule.reading_article == NO_ARTICLE or rule.reading_article == request.current)
+        and (rule.reading_facet == NO_FACET or has_facet(current, requests.facets, rule.reading_facet))
     )
 
 
 @kernel
-def matching(rules: Records, request: Any, article: int, category: int) -> tuple[int, float]:
+def matching(rules: Records, requests: Any, index: int, article: int, by_facet_too: bool) -> tuple[int, float]:
     """How many of the rules are in force for this article, and the sum of their lifts."""
-    count, lift, k = 0, 0.0, 0
+    count, lift, k, facts = 0, 0.0, 0, requests.facts[article]
     while k < len(rules) and rules[k].article == NO_ARTICLE:
-        if rules[k].category == category and in_force(rules[k], request):
+        if by_facet_too and has_facet(facts, requests.facets, rules[k].facet) and in_force(rules[k], requests, index):
             count, lift = count + 1, lift + rules[k].lift
         k += 1
     end = len(rules)
@@ -86,7 +108,7 @@ def matching(rules: Records, request: Any, article: int, category: int) -> tuple
         middle = (k + end) // 2
         k, end = (middle + 1, end) if rules[middle].article < article else (k, middle)
     while k < len(rules) and rules[k].article == article:
-        if in_force(rules[k], request):
+        if in_force(rules[k], requests, index):
             count, lift = count + 1, lift + rules[k].lift
         k += 1
     return count, lift

@@ -72,5 +72,6 @@ def repeats_story(fingerprints: Records, article: int, listed: Rows, count: int,
         for k in range(count):
             found |= _are_one_story(fingerprints, article, listed[k])
         for k in range(max(request.start, request.end - _READS_COMPARED), request.end):
-            found |= _are_one_story(fingerprints, article, reads[k].article)
+            # A live blog may come again, and is no copy of itself.
+            found |= reads[k].article != article and _are_one_story(fingerprints, article, reads[k].article)
     return found

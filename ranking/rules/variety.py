@@ -1,6 +1,6 @@
 """Fills the free slots with the best candidates that the variety rules let in.
 
-All but the rule against twins give way before a list is short.
+All but the paywall's share and the rule against twins give way before a list is short.
 """
 
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from ranking.arrays import Floats, Records, Rows, kernel
 from ranking.requests import Requests
 from ranking.rules.category_cap import exceeds_cap
 from ranking.rules.draft import FREE, Draft
+from ranking.rules.paywall import exceeds_share
 from ranking.rules.same_story import repeats_story
 from ranking.rules.twins import has_twin_among
 
@@ -21,13 +22,16 @@ class Variety(NamedTuple):
     category_cap: int
     distinct_stories: bool
     fingerprints: Records
+    lengths: Rows
 
 
 @kernel
 def lets_in(
     variety: Variety, rules: int, requests: Requests, index: int, article: int, listed: Rows, count: int
 ) -> bool:
-    if rules == ALL_RULES and exceeds_cap(requests.facts, variety.category_cap, article, listed, count):
+    if rules == ALL_RULES and exceeds_cap(requests, variety.category_cap, article, listed, count):
+        return False
+    if exceeds_share(requests, index, variety.lengths[index], article, listed, count):
         return False
     if not variety.distinct_stories:
         return True

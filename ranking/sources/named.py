@@ -1,7 +1,7 @@
 """Articles that were found elsewhere, in the order given."""
 
 from ranking.arrays import Records, Rows, kernel
-from ranking.requests import Requests, begin_offers, offer
+from ranking.requests import Requests, begin_offers, begin_page, offer
 from ranking.rules.same_story import repeats_story
 
 
@@ -15,3 +15,11 @@ def offer_named(requests: Requests, index: int, articles: Rows, fingerprints: Re
             and repeats_story(fingerprints, article, listed, request.count, requests.reads, request)
         ):
             offer(requests, index, article)
+
+
+@kernel
+def offer_page(requests: Requests, index: int, articles: Rows) -> None:
+    """Read or not."""
+    begin_page(requests, index)
+    for article in articles:
+        offer(requests, index, article)

@@ -22,12 +22,12 @@ def _offer(requests: Requests, oldest_first: Rows, cap: int, wanted: int) -> Non
         request, offered = requests.records[index], requests.candidates[index]
         within_cap = searched = 0
         for position in range(request.count):
-            within_cap += not exceeds_cap(requests.facts, cap, offered[position], offered, position)
+            within_cap += not exceeds_cap(requests, cap, offered[position], offered, position)
         begin_offers(requests, index)
         for place in range(len(oldest_first) - 1, -1, -1):
             if within_cap >= wanted or searched >= _SEARCH_DEPTH:
                 break
             article = oldest_first[place]
             searched += requests.facts[article].arrived <= request.number
-            if not exceeds_cap(requests.facts, cap, article, offered, request.count):
+            if not exceeds_cap(requests, cap, article, offered, request.count):
                 within_cap += offer(requests, index, article)

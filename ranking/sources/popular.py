@@ -63,6 +63,11 @@ def _run(
             continue
         begin_offers(requests, index)
         request = requests.records[index]
+        for position in range(request.count):  # a page comes with its candidates
+            for place in range(CHART_LENGTH):
+                if articles[request.scope, 0, place] == requests.candidates[index, position]:
+                    share[index, position] += np.exp2(levels[request.scope, 0, place] - news_time / _HALF_LIVES[0])
+                    break
         for chart in range(len(_HALF_LIVES)):
             wanted = request.count + quotas[chart]
             for place in range(CHART_LENGTH):

@@ -22,5 +22,5 @@ def _offer(requests: Requests, rules: Records, quota: int) -> None:
         request = requests.records[index]
         wanted = request.count + quota
         for k in range(len(rules) - 1, -1, -1):
-            if request.count < wanted and rules[k].lift >= 0 and in_force(rules[k], request):
+            if request.count < wanted and rules[k].lift >= 0 and in_force(rules[k], requests, index):
                 offer(requests, index, rules[k].article)

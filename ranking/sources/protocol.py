@@ -2,6 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
+from messages.placements import ListSettings
 from ranking.arrays import Floats
 from ranking.features.declaration import Features
 from ranking.requests import Requests, Views
@@ -25,6 +26,19 @@ class Quotas(NamedTuple):
     category_cap: int = 0
     at_least: int = 2 * LIST_LENGTH  # candidates, even if that takes a search of the archive
     distinct_stories: bool = True
+    rotate_after: int = ListSettings().rotate_after
+    paywalled_shares: tuple[float, float] = (1.0, 1.0)  # for a visitor and for a subscriber
+
+    def under(self, settings: ListSettings) -> "Quotas":
+        return self._replace(
+            category_cap=settings.category_cap,
+            distinct_stories=settings.distinct_stories,
+            rotate_after=settings.rotate_after,
+            paywalled_shares=(settings.paywalled_share, settings.subscriber_paywalled_share),
+        )
+
+
+NO_SOURCES = Quotas(popular_now=0, popular_lately=0, newest=0, neighbours=0, follow=0, promoted=0, at_least=0)
 
 
 class SourceInputs(NamedTuple):

@@ -1,13 +1,17 @@
 """What is known of each article, in arrays indexed by a dense row number."""
 
+from collections.abc import Iterable
 from typing import Annotated, TypeVar
 
+import msgspec
 import numpy as np
+import xxhash
 
 from messages.events import Article, stable_key
 from ranking.arrays import Longs, Records, Rows, grown
 from ranking.rules.same_story import FINGERPRINT_WORDS, fingerprint
 from ranking.rules.twins import twin_keys
+from ranking.state.facets import AUTHOR, CATEGORY, KINDS, PORTAL, TAG, facet_of_label
 from ranking.stored import Stored, StoredAs
 
 NEVER = np.iinfo(np.int64).max
@@ -27,7 +31,7 @@ _FACTS = np.dtype(
         ("key", np.int64),
         ("text_key", np.int64),
         ("publisher", np.int32),
-        ("portal", np.int32),
+        ("portal", np.int32),  # 0 also if it has several, which are then among its facets
         ("category", np.int32),
         ("paywalled", np.int32),
         ("url_group", np.int32),  # shared with its twins; 0 for none
@@ -37,6 +41,12 @@ _FACTS = np.dtype(
         ("read_before_ms", np.int64),
         ("tags", np.uint16, _TAGS),  # hashed, and padded with 0
         ("authors", np.uint16, _AUTHORS),
+        ("facets", np.int32),  # where its own begin
+        ("facet_count", np.int16),
+        ("has_several_portals", np.int16),
+        ("news_value", np.float32),  # less the neutral 0.5
+        ("live_digest", np.uint32),  # of a live blog's record; else 0
+        ("updated_ms", np.int64),  # when a live blog was last edited; else 0
     ]
 )
 
@@ -57,12 +67,20 @@ def text_key(article: Article) -> int:
     texts = (article.title, article.teaser, article.body)
     if not any(texts):
         return 0
-    return stable_key("\0".join(part or "" for part in (*texts, article.publisher_id, article.portal_id)))
+    return stable_key("\0".join(part or "" for part in (*texts, article.publisher_id, article.only_portal)))
 
 
 def _label_codes(labels: tuple[str, ...] | None, length: int) -> list[int]:
     codes = [1 + stable_key(label.casefold()) % (LABEL_CODES - 1) for label in (labels or ())[:length]]
     return codes + [0] * (length - len(codes))
+
+
+def _live_digest(article: Article) -> int:
+    return xxhash.xxh32_intdigest(msgspec.msgpack.encode(article)) | 1 if article.is_live else 0
+
+
+def _if_short(url: str | None) -> str | None:
+    return url if url and len(url) <= _LONGEST_URL else None
 
 
 class Catalogue:
@@ -72,6 +90,9 @@ class Catalogue:
     facts: Stored[Records]
     fingerprints: Stored[Records]
     labels: Stored[dict[str, tuple[str | None, str | None]]]  # title and URL, by article id
+    images: Stored[dict[str, str]]
+    facets: Stored[Longs]
+    _facet_count: Stored[int]
     names: Annotated[Codes[str], StoredAs(dict[str, int])]
     categories: Annotated[Codes[str], StoredAs(dict[str, int])]
     twin_groups: Annotated[Codes[int], StoredAs(dict[int, int])]
@@ -89,7 +110,8 @@ class Catalogue:
         self.facts = np.zeros(1024, _FACTS)
         self.facts["arrived"] = NEVER
         self.fingerprints = np.zeros((1024, FINGERPRINT_WORDS), np.uint64)
-        self.labels = {}
+        self.labels, self.images = {}, {}
+        self.facets, self._facet_count = np.zeros(1, np.int64), 0
         self.names = Codes[str]()
         self.categories = Codes[str]()
         self.twin_groups = Codes[int]()
@@ -111,6 +133,12 @@ class Catalogue:
             self._undated.append((pageview_number, row))
         return row
 
+    def listed_rows(self, article_ids: Iterable[str]) -> Rows:
+        """NO_ARTICLE for those without a record. It adds none, so that made-up ids take no room."""
+        rows = np.array([self.rows.get(article_id, NO_ARTICLE) for article_id in article_ids], np.int32)
+        rows[self.facts["arrived"][rows] == NEVER] = NO_ARTICLE
+        return rows
+
     def row_of_key(self, key: int) -> int:
         """A stored history may name an article that this process has never heard of."""
         row = self.rows_by_key.get(key)
@@ -124,14 +152,22 @@ class Catalogue:
     def put(self, article: Article, pageview_number: int, now_ms: int) -> None:
         row = self.row(article.article_id, pageview_number)
         before = self.facts[row]
-        published_ms = article.published_at_ms or 0
+        published_ms, digest = article.published_at_ms or 0, _live_digest(article)
+        is_update = bool(digest) and before["arrived"] != NEVER and before["live_digest"] != digest
         if before["arrived"] == NEVER or before["published_ms"] != published_ms:
             self._unordered.append((published_ms or now_ms, row))
-        publisher, portal = self.names[article.publisher_id], self.names[article.portal_id]
-        category = self.categories[article.category]
+        elif is_update:
+            self._unordered.append((max(published_ms, now_ms), row))
+        publisher, portals = self.names[article.publisher_id], [self.names[name] for name in article.portals]
+        portal = portals[0] if len(portals) == 1 else 0
+        category, *further_categories = [self.categories[name] for name in article.categories] or [0]
         for field, value in (("publisher", publisher), ("portal", portal), ("category", category)):
             if before["arrived"] == NEVER or before[field] != value:
-                self._sections.setdefault((field, value), bytearray()).extend(row.to_bytes(4, "little"))
+                self._add_to_section(field, value, row)
+        facets = [code * KINDS + CATEGORY for code in further_categories]
+        facets += [code * KINDS + PORTAL for code in portals if not portal]
+        facets += [facet_of_label(TAG, tag) for tag in article.tags or ()]
+        facets += [facet_of_label(AUTHOR, author) for author in article.authors or ()]
         self.facts[row] = (
             min(pageview_number, before["arrived"]),
             published_ms,
@@ -149,10 +185,32 @@ class Catalogue:
             before["read_before_ms"],
             _label_codes(article.tags, _TAGS),
             _label_codes(article.authors, _AUTHORS),
+            self._put_facets(row, facets),
+            len(facets),
+            len(portals) > 1,
+            0 if article.news_value is None else article.news_value - 0.5,
+            digest,
+            now_ms if is_update else before["updated_ms"] * bool(digest),
         )
         self.fingerprints[row] = fingerprint(article)
-        url = article.url if len(article.url or "") <= _LONGEST_URL else None
-        self.labels[article.article_id] = (article.title or "")[:_LONGEST_TITLE] or None, url or None
+        self.labels[article.article_id] = (article.title or "")[:_LONGEST_TITLE] or None, _if_short(article.url)
+        self.images.pop(article.article_id, None)
+        self.images |= {article.article_id: url} if (url := _if_short(article.image_url)) else {}
+
+    def _put_facets(self, row: int, facets: list[int]) -> int:
+        """Over its old ones if they fit. Returns where they begin."""
+        start, count = int(self.facts["facets"][row]), int(self.facts["facet_count"][row])
+        for new in set(facets) - set(self.facets[start : start + count].tolist()):
+            if new % KINDS == CATEGORY:
+                self._add_to_section("category", new // KINDS, row)
+        if len(facets) > count:
+            start, self._facet_count = self._facet_count, self._facet_count + len(facets)
+            self.facets = grown(self.facets, self._facet_count)
+        self.facets[start : start + len(facets)] = facets
+        return start
+
+    def _add_to_section(self, field: str, value: int, row: int) -> None:
+        self._sections.setdefault((field, value), bytearray()).extend(row.to_bytes(4, "little"))
 
     def home_of(self, row: int) -> tuple[str | None, str | None]:
         """The article's publisher and portal."""
@@ -167,6 +225,7 @@ class Catalogue:
         row = self.row_of_key(stable_key(article_id))
         self.ids[row], self.facts["arrived"][row] = article_id, NEVER  # after a rebuild, histories need its id
         self.labels.pop(article_id, None)
+        self.images.pop(article_id, None)
 
     def date_newcomers(self, first_number: int, now_ms: Longs) -> None:
         """An article without a publish time is as old as the first pageview that came after word of it."""

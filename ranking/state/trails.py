@@ -63,6 +63,10 @@ class Trails:
             advance(standings, whose, np.zeros(len(views), np.bool_), views)
         return standings["traits"].astype(np.int32)
 
+    def latest_read(self, user_id: str) -> int:
+        slot = self._slots.get(stable_key(user_id))
+        return 0 if slot is None else int(self._articles[slot, 0])
+
     def forget(self, user_id: str) -> None:
         slot = self._slots.pop(stable_key(user_id), None)
         if slot is not None:

@@ -1,51 +1,68 @@
 """A newsroom and its readers, generated from a seed. Nothing in it is real."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
+from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec.structs import replace
 
 from messages.errors import UserError
-from messages.events import Article, Pageview
+from messages.events import Article, Conversion, Impression, LogEvent, Pageview
 from replay.newsroom.audience import read
 from replay.newsroom.desk import publish
+from replay.newsroom.front_pages import with_front_pages, with_subscriptions
 from replay.newsroom.rhythm import DAY_MS, START_MS
 from replay.newsroom.writing import load_topics
 
 __all__ = ["START_MS", "Newsroom", "generate"]
 
 
+_Event = TypeVar("_Event", bound=LogEvent)
+
+
 @dataclass(frozen=True)
 class Newsroom:
-    """Both lists are in time order. `topics` gives each article id's hidden topic, for checking what a model learnt."""
+    """The lists are in time order. `topics` gives each article id's hidden topic, for checking what a model learnt."""
 
     articles: list[Article]
     pageviews: list[Pageview]
     topics: dict[str, str]
+    impressions: list[Impression] = field(default_factory=list)
+    conversions: list[Conversion] = field(default_factory=list)
 
-    def events(self) -> list[Article | Pageview]:
+    def events(self) -> list[LogEvent]:
         """In time order."""
-        events: list[Article | Pageview] = [*self.articles, *self.pageviews]
+        events: list[LogEvent] = [*self.articles, *self.pageviews, *self.impressions, *self.conversions]
         return sorted(events, key=_time_of)
 
     def ending_at(self, end_ms: int) -> "Newsroom":
         """The same, moved in time so that nothing happens after that."""
         shift_ms = end_ms - _time_of(self.events()[-1])
-        articles = [replace(article, published_at_ms=_time_of(article) + shift_ms) for article in self.articles]
-        pageviews = [replace(view, timestamp_ms=view.timestamp_ms + shift_ms) for view in self.pageviews]
-        return Newsroom(articles, pageviews, self.topics)
+
+        def moved(events: list[_Event], time: str = "timestamp_ms") -> list[_Event]:
+            return [replace(event, **{time: _time_of(event) + shift_ms}) for event in events]
+
+        articles = moved(self.articles, "published_at_ms")
+        return Newsroom(articles, moved(self.pageviews), self.topics, moved(self.impressions), moved(self.conversions))
 
     def write(self, folder: Path | str) -> None:
         Path(folder).mkdir(parents=True, exist_ok=True)
-        pq.write_table(_table(self.articles, Article.__struct_fields__), Path(folder, "articles.parquet"))
-        pq.write_table(_table(self.pageviews, Pageview.__struct_fields__), Path(folder, "pageviews.parquet"))
+        for name in ("articles", "pageviews", "impressions", "conversions"):
+            if events := getattr(self, name):
+                pq.write_table(_table(events), Path(folder, f"{name}.parquet"))
 
 
-def generate(seed: int = 0, days: float = 3, readers: int = 1000, articles_per_day: float = 115) -> Newsroom:
-    """A reader makes about ten pageviews a day. The first articles are published before the first day."""
+def generate(
+    seed: int = 0, days: float = 3, readers: int = 1000, articles_per_day: float = 115, front_pages: bool = False
+) -> Newsroom:
+    """A reader makes about ten pageviews a day. The first articles are published before the first day.
+
+    `front_pages` adds impressions, subscribers and conversions.
+    """
     if not (days * DAY_MS >= 1 and readers > 0 and articles_per_day > 0):
         raise UserError("a newsroom needs more than zero days, readers and articles")
     topics = load_topics()
@@ -53,18 +70,23 @@ def generate(seed: int = 0, days: float = 3, readers: int = 1000, articles_per_d
     pieces = publish(Random(f"desk {seed}"), topics, end_ms, articles_per_day)
     pageviews = read(Random(f"audience {seed}"), pieces, len(topics), readers, end_ms)
     hidden_topics = {piece.article.article_id: topics[piece.topic].name for piece in pieces}
-    return Newsroom([piece.article for piece in pieces], pageviews, hidden_topics)
+    articles = [piece.article for piece in pieces]
+    if not front_pages:
+        return Newsroom(articles, pageviews, hidden_topics)
+    pageviews, impressions = with_front_pages(Random(f"front pages {seed}"), pieces, pageviews)
+    pageviews, conversions = with_subscriptions(Random(f"subscriptions {seed}"), pieces, pageviews)
+    return Newsroom(articles, pageviews, hidden_topics, impressions, conversions)
 
 
-def _time_of(event: Article | Pageview) -> int:
-    return event.timestamp_ms if isinstance(event, Pageview) else event.published_at_ms or 0
+def _time_of(event: LogEvent) -> int:
+    return event.published_at_ms or 0 if isinstance(event, Article) else event.timestamp_ms
 
 
-def _table(events: list[Article] | list[Pageview], fields: tuple[str, ...]) -> pa.Table:
+def _table(events: Sequence[LogEvent]) -> pa.Table:
     columns = {
         name.removesuffix("_ms"): pa.array(
             [getattr(event, name) for event in events], pa.timestamp("ms", "UTC") if name.endswith("_ms") else None
         )
-        for name in fields
+        for name in events[0].__struct_fields__
     }
     return pa.table({name: column for name, column in columns.items() if column.type != pa.null()})

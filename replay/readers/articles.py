@@ -7,7 +7,7 @@ from messages.events import Article
 from messages.parsing.columns import InputSettings
 from messages.parsing.parser import Parser, TooLarge
 from messages.parsing.times import AmbiguousDate, TimeReader
-from messages.parsing.values import Rejected, is_missing, to_flag, to_id, to_labels
+from messages.parsing.values import Rejected, is_missing, to_flag, to_labels, to_names, to_share
 from replay.counts import EMPTY_ROW, TableCounts
 from replay.readers.batch import Batch, python_values
 
@@ -22,10 +22,12 @@ class ArticleChecker:
         self._times = TimeReader(settings)
         self._counts = counts
         self._dispensable: dict[str, Callable[[object, str], object]] = {
-            "category": to_id,
+            "category": to_names,
             "is_paywalled": to_flag,
             "authors": to_labels,
             "tags": to_labels,
+            "is_live": to_flag,
+            "news_value": to_share,
             "modified_at": self._times.to_ms,
         }
 

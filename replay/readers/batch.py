@@ -29,10 +29,13 @@ class Wanted:
         matches = self.columns.match(names)
         if missing := [field for field in self.required if field not in matches]:
             field = missing[0]
+            mapping = (
+                f"--{self.kind}-column " if self.kind in ("pageview", "article") else f"input.{self.kind}_columns."
+            )
             raise UserError(
                 f"{path} has no column {self.columns.mapping.get(field, field)}. "
                 f"Its columns are {printable(', '.join(names))[:400]}. "
-                f"Name the right one with --{self.kind}-column {field}=NAME{hint}"
+                f"Name the right one with {mapping}{field}=NAME{hint}"
             )
         for name in matches.values():
             if names.count(name) > 1:

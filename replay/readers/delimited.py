@@ -67,13 +67,14 @@ def read_delimited(path: Path, open_text: Callable[[], pa.NativeFile], wanted: W
                 _refuse_swallowed_rows(path, rows, header, names)
                 may_have_open_quote = True
             columns = {field: _tidy(rows[position]) for field, position in positions.items()}
-            is_header = pc.equal(columns["article_id"], names["article_id"]).fill_null(False)
+            key = wanted.required[0]
+            is_header = pc.equal(columns[key], names[key]).fill_null(False)
             for _ in range(is_header.true_count):
                 wanted.skip_unreadable(path, REPEATED_HEADER, header.delimiter.join(header.names))
             if is_header.true_count:
                 columns = {field: column.filter(pc.invert(is_header)) for field, column in columns.items()}
             columns |= {field: _without_decimal_zero(columns[field]) for field in _ID_FIELDS if field in columns}
-            yield Batch(path, len(columns["article_id"]), names, columns)
+            yield Batch(path, len(columns[key]), names, columns)
     if may_have_open_quote:
         _refuse_open_quote(path, open_text, header)
 

@@ -32,13 +32,13 @@ def _read(
 ) -> Iterator[Batch]:
     names = wanted.match(path, schema.names)
     holds_lists = "timestamp" in names and _is_list(schema.field(names["timestamp"]).type)
-    batch_rows = 1024 if holds_lists else _BATCH_ROWS[wanted.kind]
+    batch_rows = 1024 if holds_lists else _BATCH_ROWS.get(wanted.kind, 4096)
     for rows in batches(batch_rows, columns=list(dict.fromkeys(names.values()))):
         columns = {field: rows[name] for field, name in names.items()}
         if holds_lists:
             columns = _one_row_each(path, columns, wanted)
         columns = {field: _plain(column) for field, column in columns.items()}
-        yield Batch(path, len(columns["article_id"]), names, columns)
+        yield Batch(path, len(columns[wanted.required[0]]), names, columns)
 
 
 def _plain(column: pa.Array) -> pa.Array:

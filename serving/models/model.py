@@ -10,6 +10,7 @@ from ranking.engine import Engine
 from ranking.features.affinity import AFFINITIES, Affinity
 from ranking.features.context import CONTEXT
 from ranking.features.declaration import ByName
+from ranking.features.showings import PAGE_FEATURES
 from ranking.features.text import TEXT_FEATURES
 from ranking.sources.protocol import LIST_LENGTH
 from ranking.strategies import Drivers, Meanings, ModelScores
@@ -24,7 +25,7 @@ EXPLAINED = LIST_LENGTH + 4  # the editorial rules may pass over a few
 # TensorFlow spends 2 to 4 ms on compiling for a size that it has not seen lately, and keeps only about 40 sizes.
 # The large ones avoid multiples of 16, as does the size of a batch.
 _REQUEST_SIZES = (1, 2, 4, 8, 12, 16, 24, 32, 48, 62, 94, 126, 158, 206, 250)
-_LISTS_AXIS = {"features": 1, "affinities": 1, "context": 0, "candidates": 0, "history": 0}
+_LISTS_AXIS = {"features": 1, "affinities": 1, "showings": 1, "context": 0, "candidates": 0, "history": 0}
 
 
 class Model:
@@ -42,6 +43,7 @@ class Model:
         self._features = ByName(list(engine.features), inputs.candidate, typical)
         self._context = ByName(list(CONTEXT), inputs.context, typical)
         self._own_affinities = ByName(list(AFFINITIES), inputs.affinities)
+        self._showings = ByName(list(PAGE_FEATURES), manifest.showings, typical)
         self._text = ByName(inputs.text, list(TEXT_FEATURES))
         self.missing_features = self._features.missing + self._context.missing
 
@@ -63,14 +65,19 @@ class Model:
             histories = candidates.histories(manifest.history, manifest.min_depth)
             rows, numbered = self._renumber(len(self._catalogue), candidates.articles, histories)
             request |= {"candidates": numbered[0], "history": numbered[1], "vectors": self.vectors.get(rows)}
-        outputs = self._scorer.call(manifest.version, "score", _padded(request, count))
-        scores = ModelScores(manifest.version, None, None)
-        if manifest.ranks:
+        if manifest.showings and candidates.showings is not None:
+            request["showings"] = self._showings(candidates.showings)
+        is_page = "showings" in request
+        outputs = self._scorer.call(manifest.version, "page" if is_page else "score", _padded(request, count))
+        next_read = outputs["next_read" if is_page else "fused"][:count]
+        scores = ModelScores(manifest.version, None, None, next_read=next_read, by_page_ranker=is_page)
+        if manifest.ranks or is_page:
             scores = scores._replace(
                 fused=outputs["fused"][:count], drivers=Drivers(outputs["best"], outputs["drivers"])
             )
         if manifest.dimensions:
-            self.lookups.need_neighbours(candidates.places, outputs["prediction"])
+            if candidates.showings is None:  # a page's reader is at no article
+                self.lookups.need_neighbours(candidates.places, outputs["prediction"])
             meanings = Meanings(histories, *self.vectors.space(SEQUENCE))
             scores = scores._replace(text=self._text(outputs["text"])[:, :count], meanings=meanings)
         return scores
@@ -99,8 +106,8 @@ def _padded(request: Tensors, count: int) -> Tensors:
     return request
 
 
-def blank_request(manifest: Manifest) -> Tensors:
-    """The first call of a version is slow, so it is made before readers wait for it."""
+def blank_requests(manifest: Manifest) -> dict[str, Tensors]:
+    """By signature. The first call of each is slow, so it is made before readers wait for it."""
     request: Tensors = {
         "features": np.zeros((len(manifest.inputs.candidate), 1, 1), np.float32),
         "context": np.zeros((1, len(manifest.inputs.context)), np.float32),
@@ -111,4 +118,5 @@ def blank_request(manifest: Manifest) -> Tensors:
         request["history"] = np.zeros((1, manifest.history), np.int32)
         request["vectors"] = np.zeros((1, SPACES, manifest.dimensions), np.float32)
         request["affinities"] = np.zeros((len(manifest.inputs.affinities), 1, 1), np.float32)
-    return request
+    showings = np.zeros((len(manifest.showings), 1, 1), np.float32)
+    return {"score": request} | ({"page": request | {"showings": showings}} if manifest.showings else {})

@@ -12,7 +12,7 @@ from ranking.arrays import Longs
 from ranking.candidates import Candidates
 from ranking.engine import Engine
 from ranking.strategies import ModelScores
-from serving.models.model import EXPLAINED, Model, blank_request
+from serving.models.model import EXPLAINED, Model, blank_requests
 from serving.models.scorer import Scorer, ScorerUnavailable
 from serving.models.versions import Manifest, ModelFolder
 from serving.vectors.index import ArticleVectors, IndexUnavailable, VectorIndex
@@ -96,7 +96,8 @@ class ModelSwitch:
     def _load(self, version: int, keys: Longs) -> tuple[Manifest, ArticleVectors | None]:
         manifest, scorer = self._services.models.manifest(version), self._services.scorer
         scorer.load(version)
-        scorer.call(version, "score", blank_request(manifest))
+        for signature, request in blank_requests(manifest).items():
+            scorer.call(version, signature, request)
         index, pause_s = self._services.index, self._services.waiting.pause_s(_PAUSE_S)
         try:
             return manifest, _fetch_gently(index, version, keys, pause_s) if manifest.dimensions and len(keys) else None

@@ -17,6 +17,7 @@ from messages.errors import UserError
 from messages.problems import Problem
 from ranking.features.affinity import AFFINITIES
 from ranking.features.context import CONTEXT
+from ranking.features.showings import NEXT_READ, PAGE_FEATURES
 from ranking.features.text import TEXT_FEATURES
 from serving.models.integrity import checksums, damage_in
 from serving.text.settings import TextSettings
@@ -38,6 +39,10 @@ class ModelInputs(msgspec.Struct, frozen=True):
     def of(cls, features: Iterable[str]) -> Self:
         return cls(tuple(features), tuple(TEXT_FEATURES), tuple(CONTEXT))
 
+    def for_pages(self) -> Self:
+        """A page ranker also takes what has been shown, and the score of the ranker of these inputs."""
+        return replace(self, candidate=(*self.candidate, *PAGE_FEATURES, NEXT_READ))
+
     @property
     def affinities(self) -> list[str]:
         """The text features that the caller computes."""
@@ -58,6 +63,7 @@ class Manifest(msgspec.Struct, frozen=True):
     format: int
     checksums: dict[str, str] = {}  # by file; format 1 has none
     typical: dict[str, float] = {}  # each feature's mean, which stands in if the feature is removed
+    showings: tuple[str, ...] = ()  # the features that only its page ranker takes; none if it has no such ranker
 
 
 class ModelFolder:

@@ -37,7 +37,7 @@ def text_of(article: Article, settings: TextSettings) -> ArticleText | None:
     lead = ". ".join(filter(None, parts))
     chosen = lead if settings.field == "lead" else getattr(article, settings.field) or lead
     word_keys = np.array([stable_key(word) for word in words(chosen, settings.tokens)], np.int64)
-    return ArticleText(key, scope_key(article.publisher_id), scope_key(article.portal_id), word_keys.tobytes(), lead)
+    return ArticleText(key, scope_key(article.publisher_id), scope_key(article.only_portal), word_keys.tobytes(), lead)
 
 
 def word_matrix(texts: Sequence[ArticleText], tokens: int) -> Longs:

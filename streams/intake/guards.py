@@ -1,31 +1,36 @@
 """What the intake remembers in order to stop a valid message that has come too late."""
 
 from collections import OrderedDict
-
-from msgspec.structs import replace
+from collections.abc import Sequence
 
 from messages.deletions import Deletions
-from messages.events import Forget, Pageview, stable_key
+from messages.events import Forget, ReaderEvent, stable_key
 
 _EDITS_REMEMBERED = 10_000
 
 
 class DeletionGuard:
-    """A pageview from before its reader's deletion stays deleted."""
+    """An event from before its reader's deletion stays deleted."""
 
     def __init__(self, deletions: Deletions) -> None:
         self._deletions = deletions
         self._ahead_ms: dict[str, int] = {}  # the latest time of each reader whose clock is fast
 
-    def admits(self, view: Pageview, wall_ms: int) -> bool:
-        if view.timestamp_ms > wall_ms:
-            self._ahead_ms[view.user_id] = max(view.timestamp_ms, self._ahead_ms.get(view.user_id, 0))
-        return not self._deletions.covers(view.user_id, view.timestamp_ms)
+    def admits(self, event: ReaderEvent, wall_ms: int) -> bool:
+        if event.timestamp_ms > wall_ms:
+            self._ahead_ms[event.user_id] = max(event.timestamp_ms, self._ahead_ms.get(event.user_id, 0))
+        return not self._deletions.covers(event.user_id, event.timestamp_ms)
 
-    def dated(self, request: Forget, wall_ms: int) -> Forget:
-        key = stable_key(request.user_id)
-        self._deletions[key] = max(wall_ms, self._ahead_ms.pop(request.user_id, 0), self._deletions.get(key, 0))
-        return replace(request, until_ms=self._deletions[key])
+    def dated(self, request: Forget, user_ids: Sequence[str], wall_ms: int) -> list[Forget]:
+        """One deletion for each of a reader's ids."""
+        ahead_ms = [self._ahead_ms.pop(user_id, 0) for user_id in user_ids]
+        until_ms = max(self.after_deletions(user_ids, wall_ms), *ahead_ms)
+        self._deletions.update(dict.fromkeys(map(stable_key, user_ids), until_ms))
+        return [Forget(user_id, request.request_id, until_ms) for user_id in user_ids]
+
+    def after_deletions(self, user_ids: Sequence[str], wall_ms: int) -> int:
+        """The present, or a later time that no deletion of these readers covers."""
+        return max(wall_ms, *(self._deletions.get(stable_key(user_id), 0) + 1 for user_id in user_ids))
 
     def expire(self, wall_ms: int) -> None:
         self._ahead_ms = {user_id: time_ms for user_id, time_ms in self._ahead_ms.items() if time_ms > wall_ms}

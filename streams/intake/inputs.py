@@ -26,7 +26,7 @@ class Inputs:
         topics = kafka.topics
         self._group = f"{kafka.group}-intake"
         self._consumer = consumer(kafka, "intake", {"enable.partition.eof": True})
-        self._offsets = Offsets(kafka, topics.articles, topics.pageviews, topics.rules, topics.deletions)
+        self._offsets = Offsets(kafka, *topics.lagging, topics.rules, topics.deletions)
         self._fetched: dict[Partition, int] = {}
         self._ends: dict[Partition, int] = {}  # when each was assigned
         self._handles: dict[Partition, TopicPartition] = {}

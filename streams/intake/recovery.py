@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from messages.events import Event, Forget, Pageview
+from messages.events import Event, Forget, ReaderEvent
 from messages.parsing.columns import InputSettings
 from messages.parsing.parser import MAX_AHEAD_MS, Rejected
 from streams.intake.screening import Screening
@@ -30,7 +30,7 @@ class Checkpoint(msgspec.Struct):
 
 class Recovered(NamedTuple):
     input_offsets: dict[Partition, int]
-    ahead: list[Pageview]  # those whose time is still to come
+    ahead: list[ReaderEvent]  # those whose time is still to come
 
 
 class Recovery:
@@ -48,15 +48,16 @@ class Recovery:
         offsets = checkpoint.input_offsets if checkpoint else group_offsets()
         if not checkpoint:
             self._accept_what_was_sent(offsets, wall_ms)
-        ahead: list[Pageview] = []
+        ahead: list[ReaderEvent] = []
         with closing(JournalReader(self._kafka, 0)) as reader:
             is_known = checkpoint is not None and checkpoint.journal == reader.identity
             mend_from = checkpoint.journal_offset if checkpoint and is_known else 0
             reader.seek(max(min(mend_from, reader.offset_at(wall_ms - MAX_AHEAD_MS)), reader.offset))
             for entry in reader.read_to_end():
-                ahead += [event for event in entry.events if type(event) is Pageview and event.timestamp_ms > wall_ms]
+                ahead += [e for e in entry.events if isinstance(e, ReaderEvent) and e.timestamp_ms > wall_ms]
                 if entry.offset >= mend_from:
                     self._writer.put_events(_with_dated_deletions(entry))
+                    self._writer.put_merges(entry.events)
                     offsets |= entry.input_offsets()
                     is_known |= bool(entry.position)
                     self._commit_if_due()

@@ -5,12 +5,15 @@ from collections import Counter, deque
 from threading import Event as Flag
 
 import msgspec
+from msgspec.structs import replace
 
-from messages.events import Article, Event, Forget, Pageview, Withdrawal
+from messages.events import Article, Event, Forget, Pageview, ReaderEvent, Withdrawal
 from messages.parsing.columns import InputSettings
-from messages.parsing.parser import Rejected, dead_letter
+from messages.parsing.parser import Rejected, dead_letter, to_json
 from messages.topics import BASED_ON_HEADER, REPLAY_HEADER
+from streams.intake.admission import ReaderAdmission
 from streams.intake.guards import DeletionGuard, PatchGuard
+from streams.intake.identities import Identities
 from streams.intake.inputs import Inputs
 from streams.intake.merge import Merge
 from streams.intake.recovery import Checkpoint, Recovery
@@ -27,6 +30,9 @@ from streams.status.roles import IntakeStatus
 _BETWEEN_ENTRIES_S = 0.004
 _COMMIT_EVERY_S = 5.0
 _COMMIT_WHEN_IDLE_S = 3600.0  # Kafka forgets a transactional id that has not been used for a week
+
+
+_OF_READERS = ReaderEvent | Forget
 
 
 class _Item(msgspec.Struct, gc=False):
@@ -47,8 +53,9 @@ class Intake:
         accepted = AcceptedReader(kafka)
         self._screening = Screening(kafka.topics, settings, accepted.aliases())
         self._deletion_guard = DeletionGuard(accepted.deletions())
-        for view in recovered.ahead:
-            self._deletion_guard.admits(view, 0)
+        for event in recovered.ahead:
+            self._deletion_guard.admits(event, 0)
+        self._readers = ReaderAdmission(Identities(accepted.merges()), self._deletion_guard)
         self._handled = self._inputs.follow(recovered.input_offsets)
         self._patch_guard = PatchGuard(self._position(kafka.topics.articles))
         self._merge: Merge[_Item] = Merge()
@@ -93,14 +100,14 @@ class Intake:
             if origin.partition[0] == deletions_topic:
                 deletions.append(item)
             else:
-                event_ms = outcome.timestamp_ms if type(outcome) is Pageview else 0
+                event_ms = getattr(outcome, "timestamp_ms", 0)
                 self._merge.add(origin.partition, origin.arrival_ms, event_ms, headers.get(REPLAY_HEADER), item)
         for partition, offset in passed.items():
             if partition[0] != deletions_topic:
                 self._merge.add(partition, 0, 0, None, _Item(Origin(partition, offset - 1, 0)))
         if deletions:
             self._handled |= self._inputs.follow()
-            ends = {at: end for at, end in self._inputs.ends().items() if at[0] == self._kafka.topics.pageviews}
+            ends = {at: end for at, end in self._inputs.ends().items() if at[0] in self._kafka.topics.of_readers}
             self._deletions.append((ends, deletions))
         if aliases := self._screening.take_changed_aliases():
             for key, article_id in aliases.items():
@@ -108,43 +115,52 @@ class Intake:
             self._producer.commit()  # the journal could not bring them back
 
     def _write_deletions(self) -> None:
-        """A deletion follows every pageview that Kafka had when it was fetched, whatever the producers' clocks say."""
+        """A deletion follows all that Kafka had of readers when it was fetched, whatever the producers' clocks say."""
         while self._deletions and all(self._handled.get(at, 0) >= end for at, end in self._deletions[0][0].items()):
             self._write(self._deletions.popleft()[1])
 
     def _write(self, items: list[_Item]) -> None:
         """The entry vouches for its input messages, so it goes after their dead letters and their accepted values."""
         topics, wall_ms = self._kafka.topics, time.time_ns() // 1_000_000
-        events, origins = [], []
+        events: list[Event] = []
+        origins: list[Origin] = []
         for item in items:
             self._handled[item.origin.partition] = item.origin.offset + 1
-            if event := self._admitted(item, wall_ms):
-                events.append(event)
+            if admitted := self._admitted(item, wall_ms):
+                events += admitted
+                # Only the last of a message's events vouches for it.
+                origins += [replace(item.origin, offset=item.origin.offset - 1) for _ in admitted[1:]]
                 origins.append(item.origin)
         if not (moved := dict(self._handled.items() - self._journalled.items())):
             return
         self._dead_letters.flush()
-        if any(topic != topics.pageviews for topic, _ in moved):
+        if any(topic not in topics.of_readers for topic, _ in moved):
             self._writer.put_events(event for event in events if type(event) is not Pageview)
             self._writer.put_position(self._position(topics.articles))
             self._producer.flush()
-        position = self._position(topics.articles, topics.pageviews)
+        position = self._position(*topics.lagging)
         journal.append(self._producer, self._kafka, events, position, origins, moved)
+        if any(topic in (topics.merges, topics.deletions) for topic, _ in moved):
+            self._producer.flush()  # a deletion that is read again after a crash must find the ids still merged
+            self._writer.put_merges(events)
         self._journalled |= moved
         self._counts["accepted"] += len(events)
 
-    def _admitted(self, item: _Item, wall_ms: int) -> Event | None:
+    def _admitted(self, item: _Item, wall_ms: int) -> list[Event]:
         outcome = item.outcome
-        if type(outcome) is Pageview:
-            return outcome if self._deletion_guard.admits(outcome, wall_ms) else None
+        if isinstance(outcome, _OF_READERS):
+            try:
+                return self._readers.admitted(outcome, wall_ms)
+            except Rejected as reason:
+                outcome = dead_letter(to_json(outcome), *item.origin.partition, item.origin.offset, str(reason))
         if isinstance(outcome, bytes):
             self._dead_letters.send(self._kafka.topics.dead_letters, outcome)
             self._counts["dead_letters"] += 1
-            return None
+            return []
         if isinstance(outcome, Article | Withdrawal):
             position = self._position(self._kafka.topics.articles)
-            return outcome if self._patch_guard.admits(outcome.article_id, item.based_on, position) else None
-        return self._deletion_guard.dated(outcome, wall_ms) if isinstance(outcome, Forget) else outcome
+            return [outcome] if self._patch_guard.admits(outcome.article_id, item.based_on, position) else []
+        return [outcome] if outcome else []
 
     def _position(self, *topics: str) -> int:
         return sum(offset for (topic, _), offset in self._handled.items() if topic in topics)

@@ -2,13 +2,15 @@
 
 from typing import Any
 
+import msgspec
 from msgspec.structs import force_setattr
 
-from messages.events import Article, Event, Withdrawal
+from messages.events import Article, Event, Handover, Withdrawal
 from messages.parsing.columns import InputSettings
-from messages.parsing.parser import MAX_AHEAD_MS, Parser, Rejected
-from messages.topics import HTTP_HEADER, REPLAY_HEADER, Topics
+from messages.parsing.parser import MAX_AHEAD_MS, Parser, Rejected, decode_object
+from messages.topics import HANDOVER_HEADER, HTTP_HEADER, REPLAY_HEADER, Topics
 from ranking.state.clock import DAY_MS
+from ranking.state.stored_histories import decode_history
 
 _REPLAYED_AFTER_MS = DAY_MS
 
@@ -33,6 +35,12 @@ class Screening:
             return view
         if topic == topics.articles:
             return self._article(parser, message.key(), raw)
+        if topic == topics.impressions:
+            return parser.impression(raw, wall_ms)
+        if topic == topics.conversions:
+            return parser.conversion(raw, wall_ms)
+        if topic == topics.merges:
+            return _handover(raw) if HANDOVER_HEADER in headers else parser.merge_from(decode_object(raw))
         return parser.rule(message.key(), raw) if topic == topics.rules else parser.deletion(raw)
 
     def take_changed_aliases(self) -> dict[bytes, str | None]:
@@ -55,3 +63,13 @@ class Screening:
             self._aliases |= {key: alias} if alias else {}
             self._changed_aliases[key] = alias
         return article
+
+
+def _handover(raw: bytes | None) -> Handover:
+    """Its history is checked here, as no worker could get past it in the journal."""
+    try:
+        handover = msgspec.msgpack.decode(raw or b"", type=Handover)
+        decode_history(handover.history)
+    except msgspec.DecodeError as error:
+        raise Rejected("the handover is damaged", str(error)) from None
+    return handover

@@ -14,7 +14,7 @@ from confluent_kafka import Message
 
 from messages.deletions import Deletions
 from messages.errors import UserError
-from messages.events import Article, Event, Forget, Rule, RuleRemoval, Withdrawal, stable_key
+from messages.events import Article, Event, Forget, Merge, Rule, RuleRemoval, Withdrawal, stable_key
 from streams.kafka.clients import KafkaSettings, Producer
 from streams.kafka.offsets import Offsets, Partition
 from streams.kafka.reading import TopicReader, read_between, value_of
@@ -25,7 +25,7 @@ FORMAT_VERSION = 1  # the first byte of every value
 PARTITIONS = CATALOGUE, LOOKUPS, NOTES = range(3)
 CHECKPOINT = "intake"  # the note without which the other two partitions are not yet whole
 POSITION_KEY = b"position"  # in the catalogue: the sum of the offsets of `articles` that it holds up to there
-_ARTICLE, _RULE, _DELETED, _ALIAS = b"article:", b"rule:", b"deleted:", b"alias:"
+_ARTICLE, _RULE, _DELETED, _ALIAS, _MERGED = b"article:", b"rule:", b"deleted:", b"alias:", b"merged:"
 
 Edit = Article | Withdrawal | Rule | RuleRemoval
 _Value = TypeVar("_Value")
@@ -53,6 +53,14 @@ class AcceptedWriter:
                 self._put(CATALOGUE, _RULE + event.rule_id.encode(), event)
             elif isinstance(event, Forget):
                 self._put(LOOKUPS, _DELETED + stable_key(event.user_id).to_bytes(8), event.until_ms)
+
+    def put_merges(self, events: Iterable[Event]) -> None:
+        """A deletion ends a merge."""
+        for event in events:
+            if isinstance(event, Merge):
+                self._put(LOOKUPS, _MERGED + stable_key(event.from_id).to_bytes(8), (event.from_id, event.user_id))
+            elif isinstance(event, Forget):
+                self._put(LOOKUPS, _MERGED + stable_key(event.user_id).to_bytes(8), None)
 
     def put_position(self, position: int) -> None:
         self._put(CATALOGUE, POSITION_KEY, position)
@@ -115,6 +123,10 @@ class AcceptedReader:
 
     def deletions(self) -> Deletions:
         return Deletions({int.from_bytes(key): until_ms for key, until_ms in self._lookups(_DELETED, int).items()})
+
+    def merges(self) -> dict[str, str]:
+        """What each merged id was merged into."""
+        return dict(filter(None, self._lookups(_MERGED, tuple[str, str] | None).values()))
 
     def aliases(self) -> dict[bytes, str]:
         """The ids of the articles that were sent under a key that does not give their id away."""

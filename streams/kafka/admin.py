@@ -62,6 +62,8 @@ def _layout(kafka: KafkaSettings) -> dict[str, _Topic]:
         names.pageviews: _Topic(kafka.partitions, _kept_for(kafka.retention_days)),
         names.recommendations: _Topic(kafka.partitions, _kept_for(3)),
         names.impressions: _Topic(kafka.partitions, _kept_for(kafka.retention_days)),
+        names.conversions: _Topic(1, _kept_for(kafka.retention_days)),
+        names.merges: _Topic(1, _kept_for(kafka.retention_days)),
         names.deletions: _Topic(1, _kept_for(kafka.retention_days)),
         names.rules: _Topic(1, edits),
         names.dead_letters: _Topic(1, _kept_for(14)),

@@ -20,7 +20,7 @@ from streams.kafka.clients import KafkaSettings, Producer
 from streams.kafka.offsets import Offsets, Partition
 from streams.kafka.reading import TopicReader, value_of
 
-FORMAT_VERSION = 1  # the first byte of every entry
+FORMAT_VERSION = 2  # the first byte of every entry. Format 1 has fewer kinds of event
 _MOST_EVENTS = 1024
 _MOST_BYTES = 950_000
 _ENOUGH_EVENTS = 1024
@@ -134,7 +134,7 @@ class JournalReader:
 
 def _entry(message: Message) -> Entry:
     value = value_of(message)
-    if value[0] != FORMAT_VERSION:
+    if value[0] > FORMAT_VERSION:
         raise UserError(f"The journal has format {value[0]}, which a newer nextread wrote: upgrade this one")
     position, events = _decode(memoryview(value)[1:])
     headers = cast(dict[str, bytes], dict(message.headers() or ()))

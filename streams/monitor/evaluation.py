@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 import numpy as np
 
-from messages.events import Pageview, stable_key
+from messages.events import Conversion, Forget, Impression, Merge, Pageview, stable_key
 from messages.experiments import EXISTING, FIRST_TIME, ExperimentSettings
 from messages.recommendations import Strategy, id_in, recommendation_id
 from ranking.evaluation.baseline import PopularBaseline
@@ -42,6 +42,8 @@ class _List(msgspec.Struct, gc=False):
 _decode_list = msgspec.json.Decoder(_List).decode
 # Journal offset, arrival, pageview, first read, event time, article key, and the baseline's list.
 _Waiting = tuple[int, int, Pageview, bool, int, int, bytes]
+OtherEvent = Impression | Conversion | Merge | Forget
+_Between = tuple[int, int, OtherEvent]  # the number of pageviews before it, its arrival, and the event
 _Guess = tuple[bytes, bytes]  # the list as it went out, and the baseline's packed article keys
 
 
@@ -65,6 +67,7 @@ class OnlineEvaluation:
     traffic: Stored[Traffic]
     experiment: Stored[Experiment]
     experiment_began_ms: Stored[int]
+    impressions_from_ms: Stored[int]  # those that reached Kafka earlier were counted by the first release
     last_missing_ms: Stored[int]  # when the last pageview arrived that got no list
     now_ms: Stored[int]
     missing_lists: Stored[int]
@@ -74,6 +77,8 @@ class OnlineEvaluation:
     _questions: Stored[OpenQuestions[_Guess]]
     _unclaimed: Stored[dict[str, tuple[bytes, int]]]
     _waiting: Annotated[deque[_Waiting], StoredAs(list[_Waiting])]
+    _between: Annotated[deque[_Between], StoredAs(list[_Between])]
+    _claimed: Stored[int]
 
     def __init__(self, strategy: Strategy, experiment: ExperimentSettings, lists_from_ms: int = 0) -> None:
         self.strategy = strategy
@@ -81,14 +86,14 @@ class OnlineEvaluation:
         self.timeline = Timeline((SERVED, POPULAR), _DAYS_KEPT)
         self.traffic = Traffic()
         self.experiment, self.experiment_began_ms = Experiment(experiment), 0
-        self.last_missing_ms = 0
+        self.last_missing_ms = self.impressions_from_ms = self._claimed = 0
         self.now_ms = self.missing_lists = self.sampled_lists = self.sampled_fallbacks = 0
         self.lists_from_ms = lists_from_ms
         self._baseline = PopularBaseline()
         self._questions = OpenQuestions()
         self._keys = _Keys()
         self._unclaimed = {}
-        self._waiting = deque()
+        self._waiting, self._between = deque(), deque()
 
     def add_lists(self, lists: Iterable[tuple[bytes, int]]) -> None:
         """Each with the wall time that it was sent at. The first copy counts."""
@@ -104,6 +109,10 @@ class OnlineEvaluation:
         columns = (column.tolist() for column in (guesses.first_read, guesses.now_ms, guesses.articles, packed))
         self._waiting.extend(zip(offsets, arrivals_ms, views, *columns, strict=True))
 
+    def add_other(self, event: OtherEvent, arrival_ms: int, after: int = 0) -> None:
+        """It takes effect after the pageviews that are waiting, and `after` more."""
+        self._between.append((self._claimed + len(self._waiting) + after, arrival_ms, event))
+
     def next_waiting(self) -> Arrival | None:
         return Arrival(*self._waiting[0][:2]) if self._waiting else None
 
@@ -118,6 +127,8 @@ class OnlineEvaluation:
         claimed: list[tuple[bytes, int, int]] = []
         answers: list[tuple[_Guess, int, int]] = []
         while waiting:
+            if self._between:
+                self._apply_others()
             offset, arrived_ms, view, first_read, now_ms, article, baseline = waiting[0]
             guess = None
             if view.timestamp_ms >= self.lists_from_ms and offset >= self.lists_from_offset:
@@ -133,19 +144,32 @@ class OnlineEvaluation:
                     self.missing_lists += first_read  # a repeat may have shared the list of its first copy
                     self.last_missing_ms = arrived_ms if first_read else self.last_missing_ms
             waiting.popleft()
+            self._claimed += 1
             if arrived_ms >= self.experiment_began_ms:
                 follow(view, now_ms)
             self.now_ms = now_ms
             if earlier := advance(view, first_read, guess):
                 answers.append((earlier, article, now_ms))
+        self._apply_others()
         if claimed:
             self._count(*zip(*claimed, strict=True))
         self._mark(answers)
         return not waiting
 
-    def forget(self, user_id: str) -> None:
-        self._questions.forget(user_id)
-        self.experiment.forget(user_id)
+    def _apply_others(self) -> None:
+        while self._between and self._between[0][0] <= self._claimed:
+            _, arrived_ms, event = self._between.popleft()
+            if isinstance(event, Forget):
+                self._questions.forget(event.user_id)
+                self.experiment.forget(event.user_id)
+            elif isinstance(event, Merge):
+                self.experiment.merge(event.from_id, event.user_id)
+            elif arrived_ms < self.experiment_began_ms:
+                continue
+            elif isinstance(event, Conversion):
+                self.experiment.convert(event)
+            elif arrived_ms >= self.impressions_from_ms:
+                self.experiment.show(event)
 
     def _count(self, messages: Sequence[bytes], sent_ms: Sequence[int], arrived_ms: Sequence[int]) -> None:
         self.traffic.add_lists(np.array(arrived_ms), np.array(sent_ms))

@@ -6,8 +6,11 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from numpy.lib.recfunctions import require_fields
+
 from messages.events import Forget, stable_key
 from ranking.evaluation.experiment import ShownList, Visit
+from ranking.evaluation.experiment_report import SUMS, Cell
 from ranking.stored import stored_fields
 from serving.snapshots import Snapshot
 from streams.monitor.evaluation import OnlineEvaluation
@@ -55,12 +58,15 @@ def _converted(old: Any) -> MonitorState:
     evaluation, experiment = old.tally, old.tally.trial
     old.evaluation, evaluation.experiment, experiment.settings = evaluation, experiment, experiment.experiment
     old.offset = old.journal_offset
-    old.deletions = [(offset, Forget(user_id)) for offset, user_id in old.deletions]
+    # The intake now puts the impressions in the journal, from the topic's start. One that is counted again is known.
+    evaluation.impressions_from_ms = min([old.read_until_ms, *(waiting[1] for waiting in evaluation._waiting)])
     scopes: Any = _Old()
     scopes.numbers, evaluation._baseline._scopes = evaluation._baseline._scopes, scopes
     _convert_readers(experiment)
     state = MonitorState(OnlineEvaluation("fused", experiment.settings))
     _copy(old, state)
+    for _, user_id in old.deletions:
+        state.evaluation.add_other(Forget(user_id), 0)
     return state
 
 
@@ -69,16 +75,22 @@ def _convert_readers(old: Any) -> None:
     keys, visits = {id(reader): key for key, reader in readers.items()}, dict[int, list[Visit]]()
     old._list_count, old._visits = old._lists, visits
     old._lists = {
-        key: {name: ShownList(shown.group, shown.cell, shown.clicked) for name, shown in reader.lists.items()}
+        key: {name: ShownList(shown.group, _cell(shown.cell), shown.clicked) for name, shown in reader.lists.items()}
         for key, reader in readers.items()
     }
+    old._cells = {_cell(cell): require_fields(sums, SUMS) for cell, sums in old._cells.items()}
     endings, old._endings = old._endings, []
     for clicked_ms, reader in endings:
         if (key := keys.get(id(reader))) is not None and reader.visits:
             visit = reader.visits.pop(0)
-            converted = Visit(clicked_ms, visit.origin.cell, visit.click, visit.latest, visit.bounced)
+            converted = Visit(clicked_ms, _cell(visit.origin.cell), visit.click, visit.latest, visit.bounced)
             visits.setdefault(key, []).append(converted)
             old._endings.append((clicked_ms, key))
+
+
+def _cell(old: tuple[str, str] | None) -> Cell | None:
+    """What it counted stands under no placement, not even that of the lists without one."""
+    return (*old, "") if old else None
 
 
 def _copy(old: Any, new: object) -> None:

@@ -1,4 +1,4 @@
-"""The monitor: it evaluates the journal, the lists and the impressions, and publishes what they show."""
+"""The monitor: it evaluates the journal and the lists, and publishes what they show."""
 
 import gc
 import time
@@ -7,9 +7,8 @@ from pathlib import Path
 from threading import Event as Flag
 from typing import NamedTuple
 
-from messages.events import Forget, Pageview
+from messages.events import Pageview
 from messages.experiments import ExperimentSettings
-from messages.parsing.columns import InputSettings
 from messages.problems import Problem
 from messages.recommendations import Strategy
 from ranking.evaluation.experiment import Experiment
@@ -17,9 +16,8 @@ from serving.snapshots import Snapshot
 from streams.kafka.clients import KafkaSettings, KafkaUnavailable
 from streams.kafka.offsets import Offsets
 from streams.kafka.reading import TopicReader, value_of
-from streams.monitor.evaluation import SERVED, Arrival, OnlineEvaluation
+from streams.monitor.evaluation import SERVED, Arrival, OnlineEvaluation, OtherEvent
 from streams.monitor.experiment_reports import ReportKeeper
-from streams.monitor.impressions import ImpressionFeed
 from streams.monitor.migration import migrate_first_release
 from streams.monitor.publisher import FiguresPublisher
 from streams.monitor.state import SNAPSHOT, MonitorState
@@ -45,7 +43,7 @@ class MonitorOptions(NamedTuple):
 class Monitor:
     """It reads the pageviews from the journal, where they are already checked and each reader's are in order."""
 
-    def __init__(self, kafka: KafkaSettings, inputs: InputSettings, options: MonitorOptions, folder: Path) -> None:
+    def __init__(self, kafka: KafkaSettings, options: MonitorOptions, folder: Path) -> None:
         self._kafka = kafka
         self._snapshot = Snapshot(folder / SNAPSHOT)
         migrate_first_release(folder, self._snapshot)
@@ -69,7 +67,6 @@ class Monitor:
         if any(positions[at] < start for at, start in self._offsets.starts().items()):
             positions, self._evaluation.lists_from_offset = self._offsets.ends(), self._journal.end()
         self._lists = TopicReader(kafka, positions, lazily=True)
-        self._impressions = ImpressionFeed(kafka, inputs, state.impression_offsets, self._reports.began_ms)
         self._board = StatusBoard(kafka)
         self._publisher = FiguresPublisher(kafka, self._board)
         self._status = MonitorStatus()
@@ -94,17 +91,13 @@ class Monitor:
         began_ms, journal_end = time.time_ns() // 1_000_000, self._journal.end()
         final_before, list_count = self._read_lists()
         batches = 0
-        while self._evaluation.claim(final_before) and batches < _BATCHES_PER_ROUND and self._read_pageviews():
+        while self._evaluation.claim(final_before) and batches < _BATCHES_PER_ROUND and self._read_journal():
             batches += 1
         offset = self._state.offset
         reached = self._evaluation.next_waiting() or Arrival(
             offset, began_ms if offset >= journal_end else self._state.read_until_ms
         )
-        for impression in self._impressions.until(reached.wall_ms):
-            if not self._state.deleted.covers(impression.user_id, impression.timestamp_ms):
-                self._evaluation.experiment.show(impression)
         self._counted_until_ms = reached.wall_ms
-        self._forget_readers(reached.offset)
         self._evaluation.experiment.end_visits(self._evaluation.now_ms)
         scores, missing = self._evaluation.timeline.overall(), self._evaluation.missing_lists
         self._status = MonitorStatus(
@@ -132,33 +125,22 @@ class Monitor:
         self._evaluation.add_lists([(value_of(message), message.timestamp()[1]) for message in messages])
         return answered if self._lists.has_reached(ends) else 0, len(messages)
 
-    def _read_pageviews(self) -> bool:
+    def _read_journal(self) -> bool:
         entries = self._journal.read(0)
-        found = [
-            (event, entry.offset, arrival_ms)
-            for entry in entries
-            for event, arrival_ms in zip(entry.events, entry.arrivals_ms(), strict=True)
-            if type(event) is Pageview
-        ]
-        if found:
-            self._evaluation.add_pageviews(*zip(*found, strict=True))
-        self._state.deletions += [
-            (entry.offset, event) for entry in entries for event in entry.events if type(event) is Forget
-        ]
+        views: list[tuple[Pageview, int, int]] = []
+        for entry in entries:
+            for event, arrival_ms in zip(entry.events, entry.arrivals_ms(), strict=True):
+                if type(event) is Pageview:
+                    views.append((event, entry.offset, arrival_ms))
+                elif isinstance(event, OtherEvent):
+                    self._evaluation.add_other(event, arrival_ms, after=len(views))
+        if views:
+            self._evaluation.add_pageviews(*zip(*views, strict=True))
         self._state.offset = self._journal.offset
         self._state.read_until_ms = max([self._state.read_until_ms, *(entry.written_ms for entry in entries)])
         return bool(entries)
 
-    def _forget_readers(self, before_offset: int) -> None:
-        """Only once the pageviews and impressions before the request are in, or they would bring the reader back."""
-        deletions = self._state.deletions
-        while deletions and deletions[0][0] < before_offset:
-            _, request = deletions.pop(0)
-            self._evaluation.forget(request.user_id)
-            self._state.deleted.note([request])
-
     def _save(self) -> None:
         self._state.list_offsets = dict(self._lists.positions)
-        self._state.impression_offsets = self._impressions.positions
         self._snapshot.save(self._state)
         self._reports.keep(self._evaluation.experiment.report(), self._counted_until_ms)

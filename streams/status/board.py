@@ -54,7 +54,7 @@ class StatusBoard:
     def __init__(self, kafka: KafkaSettings, timeout_s: float = 30) -> None:
         self._kafka = kafka
         self._timeout_s = timeout_s
-        self._inputs = Offsets(kafka, kafka.topics.articles, kafka.topics.pageviews, timeout_s=timeout_s)
+        self._inputs = Offsets(kafka, *kafka.topics.lagging, timeout_s=timeout_s)
         self._histories = Offsets(kafka, kafka.topics.histories, timeout_s=timeout_s)
         self._own = Offsets(kafka, kafka.topics.status, timeout_s=timeout_s)
         self._reader = TopicReader(kafka, {})

@@ -12,8 +12,11 @@ from typing import NamedTuple
 import faust
 
 from messages.events import shard_of, stable_key
+from messages.queries import ActiveReadersQuery
+from messages.replies import ActiveReaders
 from ranking.state.catalogue import Catalogue
-from ranking.state.histories import REMEMBERED_MS, Reader, from_stored, latest_stored_ms, to_stored
+from ranking.state.histories import REMEMBERED_MS, Reader
+from ranking.state.stored_histories import decode_history, from_stored, to_stored
 from streams.kafka.accepted import AcceptedReader
 from streams.kafka.admin import shard_count
 from streams.kafka.clients import KafkaSettings, Producer
@@ -30,6 +33,7 @@ _COMPACT_AT_KEY = b"compact-at"  # in seconds, by when deleted histories are to 
 _COMPACTED_WITHIN_S = 86_400
 _CACHED_READERS = 50_000
 _SWEPT_A_SAVE = 32  # readers of each shard
+_SCANNED_AT_ONCE = 500
 # No "ttl": once a database has been opened again, compactions take a value's last bytes for its age and drop it.
 _ROCKSDB = {
     "write_buffer_size": 4 * 2**20,
@@ -119,8 +123,8 @@ class HistoryTable:
         self._changed.clear()
         for user_id, until_ms in survey.deleted.items():
             reader = self._load(self.shard_of(user_id), user_id)
-            reader.drop_reads_before(until_ms + 1)
-            self._changed[user_id] = reader if reader.reads else Reader()
+            reader.drop_before(until_ms + 1)
+            self._changed[user_id] = Reader() if reader.is_empty() else reader
 
     def shard_of(self, user_id: str) -> int:
         return shard_of(user_id, self.shard_count)
@@ -145,6 +149,13 @@ class HistoryTable:
         reader = self._changed.get(user_id) or self._cache.get(user_id)
         return reader.copy() if reader else self._load(shard, user_id)
 
+    def active_readers(self, shard: int, query: ActiveReadersQuery) -> ActiveReaders:
+        """As of the last save."""
+        stored = _stored(self._partitions[shard], _READER_PREFIX + query.start.encode())
+        period, scanned = (query.since_ms, query.until_ms), islice(stored, _SCANNED_AT_ONCE)
+        active = [_user_id(key) for key, value in scanned if decode_history(value).has_read_between(*period)]
+        return ActiveReaders(active, next((_user_id(key) for key, _ in stored), None))
+
     def take_changes(self, offset: int, position: int, now_ms: int) -> Changes:
         """Call it only after the previous changes have been saved, as only then may the cache let go of them."""
         while len(self._cache) > _CACHED_READERS:
@@ -163,7 +174,7 @@ class HistoryTable:
             shard: dict.fromkeys(self._long_absent(shard, changes.now_ms)) for shard in changes.progress
         }
         for user_id, reader in changes.readers.items():
-            stored = to_stored(reader, self._catalogue) if reader.reads else None  # a tombstone for a deleted reader
+            stored = None if reader.is_empty() else to_stored(reader, self._catalogue)  # a tombstone if deleted
             values[self.shard_of(user_id)][_READER_PREFIX + user_id.encode()] = stored
         for shard, progress in changes.progress.items():
             values[shard][PROGRESS_KEY] = progress.encode()
@@ -216,7 +227,7 @@ class HistoryTable:
         stored = _stored(self._partitions[shard], self._swept_to.get(shard, _READER_PREFIX))
         readers = list(islice(stored, _SWEPT_A_SAVE))
         self._swept_to[shard] = readers[-1][0] if len(readers) == _SWEPT_A_SAVE else _READER_PREFIX
-        return [key for key, value in readers if latest_stored_ms(value) < now_ms - REMEMBERED_MS]
+        return [key for key, value in readers if decode_history(value).active_ms() < now_ms - REMEMBERED_MS]
 
     def _load(self, shard: int, user_id: str) -> Reader:
         stored = self._partitions[shard].get(_READER_PREFIX + user_id.encode())

@@ -7,7 +7,7 @@ import asyncio
 import hmac
 import logging
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -17,7 +17,7 @@ from messages.queries import Answer, Endpoint, Query
 
 log = logging.getLogger(__name__)
 
-_MOST_QUERIES = 256
+MOST_QUERIES = 256
 _GREETING_WITHIN_S = 5.0
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -35,7 +35,7 @@ def _frame(value: object) -> bytes:
 
 
 async def serve_queries(
-    host: str, answer: Callable[[Sequence[Query]], list[Answer | None]]
+    host: str, answer: Callable[[Sequence[Query]], Awaitable[list[Answer | None]]]
 ) -> tuple[asyncio.Server, Endpoint]:
     token = secrets.token_hex(16)
 
@@ -43,7 +43,7 @@ async def serve_queries(
         try:
             greeting = await asyncio.wait_for(reader.readexactly(len(token)), _GREETING_WITHIN_S)
             while hmac.compare_digest(greeting, token.encode()):
-                writer.write(_frame(answer(_decode_queries(await _read_frame(reader)))))
+                writer.write(_frame(await answer(_decode_queries(await _read_frame(reader)))))
                 await writer.drain()
         except (OSError, EOFError):
             pass
@@ -63,7 +63,8 @@ async def serve_queries(
 class WorkerLine:
     """Connects at the first query, and again after a failure."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, most_queries: int) -> None:
+        self._most_queries = most_queries
         self._endpoint = endpoint
         self._waiting: list[tuple[Query, asyncio.Future[Answer | None]]] = []
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
@@ -84,7 +85,7 @@ class WorkerLine:
 
     async def _send_all(self) -> None:
         while waiting := [entry for entry in self._waiting if not entry[1].done()]:
-            batch, self._waiting = waiting[:_MOST_QUERIES], waiting[_MOST_QUERIES:]
+            batch, self._waiting = waiting[: self._most_queries], waiting[self._most_queries :]
             answers = await self._exchange([query for query, _ in batch])
             for (_, future), answer in zip(batch, answers, strict=True):
                 with suppress(asyncio.InvalidStateError):  # its request has timed out

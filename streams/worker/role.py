@@ -11,9 +11,12 @@ from threading import Event as Flag
 from threading import Thread
 from typing import Any, NamedTuple
 
-from messages.events import Event
-from messages.queries import Answer, Query
+import msgspec
+
+from messages.events import Event, Handover
+from messages.queries import ActiveReadersQuery, Answer, ListQuery, Query
 from messages.recommendations import Recommendation, Strategy, encode
+from messages.topics import HANDOVER_HEADER
 from ranking.engine import Moment
 from ranking.features.custom import CustomKind
 from serving.answers import Answers
@@ -80,7 +83,7 @@ class Worker:
         self._host.app.on_partitions_revoked.connect(self._hand_over)
         server, self._status.endpoint = await serve_queries(self._options.query_host, self._answer_queries)
         with closing(server), Heartbeat(self._kafka, name, lambda: self._status) as heartbeat:
-            self._signals.catch_up(self._recommender, stop, self._answers.note_deletions)
+            self._signals.catch_up(self._recommender, stop, self._answers.note_applied)
             reporting = asyncio.create_task(self._report(heartbeat))
             await self._host.run(stop, self._keep_house, self._stop)
             reporting.cancel()
@@ -112,7 +115,8 @@ class Worker:
             unsent += messages
             if len(unsent) >= _LISTS_SENT_TOGETHER:
                 self._send(unsent)
-            self._answers.note_deletions(batch)
+            self._pass_on(scored.candidates.handovers)
+            self._answers.note_applied(batch)
             self._empty_lists.note(messages, scored.candidates.requests)
             await asyncio.sleep(0)
         self._send(unsent)
@@ -124,13 +128,29 @@ class Worker:
         self._status.lists += len(unsent)
         unsent.clear()
 
-    def _answer_queries(self, queries: Sequence[Query]) -> list[Answer | None]:
-        """Runs between two batches."""
+    def _pass_on(self, handovers: list[Handover]) -> None:
+        for handover in handovers:
+            value, headers = msgspec.msgpack.encode(handover), {HANDOVER_HEADER: b""}
+            self._output.send(self._kafka.topics.merges, value, handover.user_id, headers=headers)
+
+    async def _answer_queries(self, queries: Sequence[Query]) -> list[Answer | None]:
+        """Runs between two batches. An export's also wait for all pageviews that are being handled."""
+        if all(map(_is_of_an_export, queries)):
+            async with self._busy:
+                return self._answers_to(queries)
         self._queried_s = time.monotonic()
-        shards, shard_of = self._availability.shards(self._queried_s), self._histories.shard_of
-        is_ours = [shard_of(query.user_id) in shards if query.user_id else bool(shards) for query in queries]
-        answers = iter(self._answers.answer(list(compress(queries, is_ours)), _present_ms()))
-        return [next(answers) if ours else None for ours in is_ours]
+        return self._answers_to(queries)
+
+    def _answers_to(self, queries: Sequence[Query]) -> list[Answer | None]:
+        shards = self._availability.shards(time.monotonic())
+        asked = [self._histories.shard_of(query.user_id) if query.user_id else query.shard for query in queries]
+        is_ours = [bool(shards) if shard is None else shard in shards for shard in asked]
+        own = iter(self._answers.answer(list(compress(queries, is_ours)), _present_ms()))
+        answers = [next(own) if ours else None for ours in is_ours]
+        for i, query in enumerate(queries):
+            if type(query) is ActiveReadersQuery and query.shard is not None and is_ours[i]:
+                answers[i] = Answer(encode(self._histories.active_readers(query.shard, query)))
+        return answers
 
     def _stage(self, entry: Entry) -> tuple[bool, int]:
         """Entries of one stage can be handled together. A shard that was taken over may be behind the signals."""
@@ -194,7 +214,7 @@ class Worker:
         self._checkpoint_s = time.monotonic()
 
     def _save(self, changes: Changes, checkpoint: ShardCheckpoint) -> None:
-        """The commit order: first the lists, then the histories, and last the progress that vouches for both."""
+        """The commit order: lists and handovers, then the histories, and last the progress that vouches for all."""
         while disk_problem(self._folder):  # RocksDB takes no more writes once one has failed
             time.sleep(0.5)
         self._output.flush()
@@ -253,6 +273,10 @@ class Worker:
         await self._busy.acquire()  # for good: nothing more is handled
         self._host.app.on_partitions_revoked.disconnect(self._hand_over)
         self._signals.save()
+
+
+def _is_of_an_export(query: Query) -> bool:
+    return type(query) is ActiveReadersQuery or (type(query) is ListQuery and query.purpose == "day")
 
 
 def _present_ms() -> int:

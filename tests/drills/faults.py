@@ -94,7 +94,7 @@ class Faults:
     def _add_partitions(self, _):
         topics = self._kafka.topics
         with self._one_broker:  # a new partition needs all three
-            names = topics.pageviews, topics.recommendations, topics.impressions, topics.histories
+            names = topics.pageviews, topics.recommendations, topics.impressions, topics.merges, topics.histories
             more = [NewPartitions(name, len(Offsets(self._kafka, name).partitions) + 1) for name in names]
             administer(self._kafka.servers, lambda admin: admin.create_partitions(more))
 

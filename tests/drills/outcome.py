@@ -27,9 +27,11 @@ def outcome_of(site, traffic):
 
 
 def _history(site, user_id):
-    status, history = site.call("GET", f"/v1/users/{user_id}/history?limit=2000")
-    assert status == 200, history
-    return sorted((item["timestamp_ms"], item["article_id"], item["fraction_read"]) for item in history["items"])
+    """Its reads, the ids that it has taken in, its impressions and its conversions."""
+    status, export = site.call("GET", f"/v1/users/{user_id}/export")
+    assert status == 200, export
+    reads = [(item["timestamp_ms"], item["article_id"], item["fraction_read"]) for item in export["reads"]]
+    return sorted(map(repr, [*reads, *export["other_ids"], *export["impressions"], *export["conversions"]]))
 
 
 def caught_up(site, traffic):
@@ -41,7 +43,10 @@ def caught_up(site, traffic):
 
     stats = eventually(current, "the monitor to catch up")
     [group] = stats["figures"]["experiment"]["overall"]["groups"]
-    return {"missing lists": stats["missing_lists"], "impressions": group["impressions"], "clicks": group["clicks"]}
+    return {
+        "missing lists": stats["missing_lists"],
+        **{name: group[name] for name in ("impressions", "clicks", "conversions")},
+    }
 
 
 def embedded(service, version, article_ids):

@@ -155,7 +155,9 @@ def test_seeded_faults_change_nothing_that_is_promised(tmp_path, small_disk):
 
     print(
         f"{done.total()} faults of {len(done)} kinds; {len(traffic.pageviews):,} pageviews and {len(lists):,} lists; "
-        f"{len(traffic.deleted)} deletions, {len(traffic.taken_down)} takedowns and {traffic.rejects} rejects; "
+        f"{undisturbed['monitor']['impressions']:,} impressions, {traffic.conversions} conversions, "
+        f"{len(traffic.merges)} merges, {len(traffic.deleted)} deletions, "
+        f"{len(traffic.taken_down)} takedowns and {traffic.rejects} rejects; "
         f"model version {status['model_version']}; HTTP reads by status: {dict(visitor.answers)}"
     )
     sent = {(view["user_id"], view["article_id"], view["timestamp_ms"]) for view in traffic.pageviews}
@@ -168,6 +170,11 @@ def test_seeded_faults_change_nothing_that_is_promised(tmp_path, small_disk):
     assert rebuilt == undisturbed
     assert counts == 2 * read_counts(calm.folder)
     assert (undisturbed["dead letters"], undisturbed["monitor"]["missing lists"]) == (traffic.rejects, 0)
+    assert undisturbed["monitor"]["conversions"] == traffic.conversions
+    for visitor, account in traffic.merges.items():
+        history = undisturbed["histories"][account]
+        assert history == undisturbed["histories"][visitor]
+        assert sum(f"{visitor}'" in entry for entry in history) == (0 if account in traffic.deleted else 3)
     assert not any(undisturbed["histories"][user_id] for user_id in traffic.deleted)
     assert not any(msgspec.msgpack.encode(user_id) in monitor_state for user_id in traffic.deleted)
     assert (with_vectors, ModelFolder(models).problems()) == (known, [])

@@ -14,6 +14,7 @@ from replay.newsroom import generate
 from tests.site import now_ms
 
 _PAGEVIEWS_A_TICK, _TICK_S = 5, 0.1
+_ON_EVERY_PAGE = ["about us", "contact"]  # never taken down, so that no race decides what an impression holds
 
 
 def producer_for(servers, **options):
@@ -34,6 +35,11 @@ class Traffic(threading.Thread):
         self._producer, self._failures = producer_for(kafka.servers), []
         self._views_of, self._published = defaultdict(list), []
         self._busy, self._ended = threading.Lock(), threading.Event()
+        self.merges, self.conversions = {}, 0  # the account of each visitor
+        self._shown, self._known_to_be_shown = set(), []
+        for name in _ON_EVERY_PAGE:
+            self._send("articles", name, {"article_id": name, "title": name})
+        self._flush()
 
     def run(self):
         while not self._ended.wait(_TICK_S):
@@ -41,6 +47,8 @@ class Traffic(threading.Thread):
                 self._read_and_publish()
                 if self._chance.random() < 0.08 and len(self.pageviews) > 200:
                     self._chance.choice([self._block, self._withdraw, self._delete, self._resend, self._spoil])()
+                if self._chance.random() < 0.1 and len(self.pageviews) > 200:
+                    self._chance.choice([self._log_in, self._subscribe])()
                 self._producer.poll(0)
 
     def end(self):
@@ -54,6 +62,7 @@ class Traffic(threading.Thread):
             self._flush()
             yield
             self.sent.append(None)
+            self._known_to_be_shown = sorted(self._shown)
             for ledger in (self.taken_down, self.deleted):
                 ledger.update({name: now_ms() for name, since_ms in ledger.items() if since_ms is None})
 
@@ -87,11 +96,37 @@ class Traffic(threading.Thread):
                 view = fields | {"timestamp_ms": now_ms(), "user_id": event.user_id}
                 if self._chance.random() < 0.2:
                     view["recommendation_id"] = f"list {len(self.pageviews)}"
-                    shown = {name: view[name] for name in ("recommendation_id", "user_id", "timestamp_ms")}
-                    self._send("impressions", event.user_id, shown)
-                self.pageviews.append(view)
-                self._views_of[event.user_id].append(view)
-                self._send("pageviews", event.user_id, view)
+                    self._show(event.user_id, view["recommendation_id"])
+                self._read(view)
+
+    def _show(self, user_id, list_id):
+        shown = {"recommendation_id": list_id, "user_id": user_id, "timestamp_ms": now_ms()}
+        self._send("impressions", user_id, shown | {"article_ids": _ON_EVERY_PAGE})
+        self._shown.add(user_id)
+
+    def _read(self, view):
+        self.pageviews.append(view)
+        self._views_of[view["user_id"]].append(view)
+        self._send("pageviews", view["user_id"], view)
+
+    def _log_in(self):
+        """The visitor's pages are their own, so that it does not matter under which id a read is counted."""
+        visitor, account = f"visitor {len(self.merges)}", self._being_read()["user_id"]
+        if account in self.deleted or account in self.merges:
+            return
+        self.merges[visitor] = account
+        self._show(visitor, f"list of {visitor}")
+        for page in ("before", "after"):
+            self._read({"user_id": visitor, "article_id": f"{page} {visitor}", "timestamp_ms": now_ms()})
+            self._send("merges", account, {"user_id": account, "from": visitor})
+
+    def _subscribe(self):
+        if self._known_to_be_shown and (user_id := self._chance.choice(self._known_to_be_shown)) not in self.deleted:
+            self.conversions += 1
+            for _ in range(2):
+                self._send(
+                    "conversions", user_id, {"user_id": user_id, "timestamp_ms": self.pageviews[-1]["timestamp_ms"]}
+                )
 
     def _being_read(self):
         return self._chance.choice(self.pageviews[-50:])
@@ -109,7 +144,10 @@ class Traffic(threading.Thread):
 
     def _delete(self):
         self._flush()  # the promise is about the pageviews that Kafka has
-        self.deleted.setdefault(user_id := self._being_read()["user_id"], None)
+        user_id = self._being_read()["user_id"]
+        account = self.merges.get(user_id, user_id)
+        for name in (account, *(visitor for visitor, own in self.merges.items() if own == account)):
+            self.deleted.setdefault(name, None)
         self._send("deletions", user_id, {"user_id": user_id})
 
     def _resend(self):

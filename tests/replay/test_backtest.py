@@ -27,7 +27,7 @@ def run(events, folder, from_ms=0, **settings):
     learner = Learner(TrainingSettings(**settings), "fused", ModelFolder(folder), lambda *_: None)
     return backtest(
         [events], learner, from_ms, lambda lists: out.write(encode_lines(lists))
-    ).report(), out.getvalue().splitlines()
+    ).scoreboard.report(), out.getvalue().splitlines()
 
 
 @pytest.fixture(scope="module")

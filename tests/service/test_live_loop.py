@@ -174,7 +174,8 @@ def test_an_aborted_withdrawal_keeps_its_vectors(site):
     aborting.flush()
     aborting.abort_transaction()
     site.send("articles", {"article_id": "after", "title": NEWSROOM.articles[1].title}, key="after")
-    assert (len(site.vectors("after")), len(site.vectors("kept"))) == (1, 1)
+    eventually(lambda: len(site.vectors("after")), "its vectors")  # Kafka hides it, also from the lag, until the abort
+    assert len(site.vectors("kept")) == 1
 
 
 def test_similar_articles_hold_no_twin(site):

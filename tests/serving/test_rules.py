@@ -1,91 +1,23 @@
 """Rules, reasons, groups and deletions, through the recommender and without a broker or a model."""
 
 from collections import Counter
-from pathlib import Path
-from typing import Any
 
 import numpy as np
-import orjson
 import pytest
 
-from messages.events import Article, Event, Forget, Pageview, Rule, RuleRemoval
+from messages.events import Article, Forget, Rule, RuleRemoval
 from messages.experiments import ExperimentSettings, Group
-from messages.queries import ListQuery
-from messages.recommendations import Item, encode
-from ranking.engine import Engine
-from ranking.rules.settings import ListSettings
+from messages.recommendations import Item
 from ranking.state.clock import DAY_MS, HOUR_MS
-from ranking.state.histories import RecentReaders
 from ranking.strategies import Drivers, Meanings, ModelScores
-from serving.answers import Answers
 from serving.composer import Policy, Scored
-from serving.models.local_scorer import LocalScorer
-from serving.models.switch import Services
-from serving.models.versions import ModelFolder
-from serving.recommender import Recommender
-from serving.vectors.memory_index import MemoryIndex
-from serving.waiting import Lockstep
+from tests.desk import NOON_MS, Desk, numbers, reasons, view
 
-NOON_MS = 1_709_553_600_000
 REPORT = (
     "The harbour authority said on Monday that the northern quay will stay closed until spring, after divers found "
     "cracks in eleven of its piles. Ferries are to use the old fish dock, where a temporary ramp is being built. The "
     "repairs are expected to cost four million, most of which the regional government has agreed to pay."
 )
-
-
-class Desk:
-    """Until anyone reads, every list is in order of age: article 0, which is an hour old, then 1, and so on."""
-
-    def __init__(self, folder: Path) -> None:
-        services = Services(ModelFolder(folder), LocalScorer(folder), MemoryIndex(), Lockstep())
-        self.recommender = Recommender(Engine(), services, "fused")
-        self.readers = RecentReaders()
-
-    def set(self, **settings: Any) -> None:
-        self.recommender.policy = Policy(ListSettings(**settings))
-
-    def publish(self, count: int, **fields: dict[int, Any]) -> None:
-        self.send(
-            *(
-                Article(str(n), published_at_ms=NOON_MS - (n + 1) * HOUR_MS, **{k: v.get(n) for k, v in fields.items()})
-                for n in range(count)
-            )
-        )
-
-    def send(self, *events: Event) -> list[dict[str, Any]]:
-        recommender = self.recommender
-        return [
-            orjson.loads(encode(message))
-            for batch in recommender.batches(events)
-            for message in recommender.lists(recommender.score(batch, self.readers.find))
-        ]
-
-    def listed(self, reader: str = "reader", at_ms: int = NOON_MS, portal: str | None = None) -> list[int]:
-        return numbers(self.send(view(reader, "elsewhere", at_ms, portal))[0])
-
-    def ask(self, **fields: Any) -> list[int]:
-        answers = Answers(self.recommender, lambda user_id: self.readers.find(user_id).copy())
-        [answer] = answers.answer([ListQuery(**fields)], NOON_MS)
-        assert answer
-        return numbers(orjson.loads(answer.body))
-
-
-@pytest.fixture
-def desk(tmp_path: Path) -> Desk:
-    return Desk(tmp_path)
-
-
-def view(reader: str, article: object, at_ms: int = NOON_MS, portal: str | None = None) -> Pageview:
-    return Pageview(reader, str(article), at_ms, portal_id=portal)
-
-
-def numbers(message: dict[str, Any]) -> list[int]:
-    return [int(item["article_id"]) for item in message["items"]]
-
-
-def reasons(message: dict[str, Any]) -> dict[str, str]:
-    return {item["article_id"]: item["reason"] for item in message["items"]}
 
 
 def test_blocks_hold_from_their_place_in_the_stream_until_they_are_removed(desk: Desk) -> None:
@@ -247,7 +179,7 @@ def test_a_deletion_cuts_the_history_and_the_trail_at_its_place_in_the_stream(de
 def test_queries_leave_no_trace_of_unknown_names(desk: Desk) -> None:
     desk.publish(2, portal_id={0: "coast"})
     engine = desk.recommender.engine
-    assert desk.ask(article_id="unknown", portal_id="nowhere", excluded=["unheard"]) == [1]
+    assert desk.ask(article_id="unknown", portal_id="nowhere", excluded=[12345]) == [1]
     assert (list(engine.catalogue.rows), list(engine.catalogue.names)) == (["0", "1"], ["coast"])
 
 

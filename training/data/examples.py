@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from messages.events import stable_key
-from ranking.arrays import Bools, Floats, Longs, Records, Rows
+from ranking.arrays import Bools, Floats, Longs, Records
 from ranking.candidates import Candidates
 from ranking.evaluation.metrics import MISS
 from ranking.evaluation.questions import OpenQuestions
@@ -99,9 +99,9 @@ class Examples:
     ) -> None:
         chunk = np.zeros(len(candidates.places), self.records.dtype)
         split = len(self.names.candidate)
-        _quantise(candidates.features, _STEPS_PER_UNIT, chunk["inputs"][:, :split])
+        chunk["inputs"][:, :split] = quantised(candidates.features, _STEPS_PER_UNIT).transpose(1, 0, 2)
         if model and model.text is not None:
-            _quantise(model.text, _TEXT_STEPS_PER_UNIT, chunk["inputs"][:, split:])
+            chunk["inputs"][:, split:] = quantised(model.text, _TEXT_STEPS_PER_UNIT).transpose(1, 0, 2)
         chunk["context"], chunk["candidates"] = candidates.context, candidates.articles
         chunk["history"] = candidates.histories(settings.history, settings.min_depth)
         served = rank("fused", candidates, model, LIST_LENGTH).positions.tolist()
@@ -128,6 +128,7 @@ def rank_in(positions: list[int], label: int) -> int:
     return positions.index(label) + 1 if label in positions else MISS
 
 
-def _quantise(planes: Floats, steps_per_unit: int, out: Rows) -> None:
-    steps = planes * np.float32(steps_per_unit)
-    out[:] = np.rint(steps, out=steps).clip(-127, 127, out=steps).astype(np.int8).transpose(1, 0, 2)
+def quantised(values: Floats, steps_per_unit: Floats | int) -> Records:
+    steps = values * steps_per_unit
+    rounded: Records = np.rint(steps, out=steps).clip(-127, 127, out=steps).astype(np.int8)
+    return rounded

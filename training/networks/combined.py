@@ -1,28 +1,35 @@
-"""The three networks as one model version: how they are joined for serving, saved and restored."""
+"""The networks as one model version: how they are joined for serving, saved and restored."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import keras
 import tensorflow as tf
+from numpy.random import Generator
 
 from ranking.features.affinity import AFFINITIES
 from ranking.features.context import CONTEXT
 from ranking.features.declaration import Features
+from ranking.features.showings import PAGE_FEATURES
 from ranking.features.text import TEXT_FEATURES
 from ranking.registry import BUILT_IN
 from serving.models.versions import ModelInputs
 from serving.vectors.index import MARS_CANDIDATE, MARS_HISTORY, SEQUENCE, SPACES
 from training.data.examples import input_steps
+from training.data.page_examples import PageExamples
 from training.networks.checkpoints import NetworkCheckpoint
 from training.networks.export import Signature, write_saved_model
 from training.networks.fitting import Batch, Fitter, OnStep, distribution, optimiser
 from training.networks.mars import Mars, attend
+from training.networks.page_ranker import PageRanker
 from training.networks.ranker import Ranker
 from training.networks.sequence import SequenceModel
 from training.ranker_plan import RankerPlan
 from training.settings import TrainingSettings
+
+_LEAST_KEPT = -16.0  # in an example
 
 
 class Networks:
@@ -33,9 +40,11 @@ class Networks:
         self.settings = settings
         self.sentence_dimensions = sentence_dimensions
         self.dimensions = 0
+        self._reasons = features | TEXT_FEATURES | PAGE_FEATURES
+        self._pages: PageRanker | None = None
         keras.utils.set_random_seed(settings.seed)
         with distribution().scope():
-            self.ranker = Ranker(settings.ranker, self.inputs, features | TEXT_FEATURES)
+            self.ranker = Ranker(settings.ranker, self.inputs, self._reasons)
             self._layers = {"ranker": self.ranker}
             self.fitters = {"ranker": self._fitter("ranker", self._ranker_loss, optimiser())}
             self._long_run = self._fitter("ranker", self._ranker_loss, self.ranker.muon())
@@ -53,7 +62,15 @@ class Networks:
 
     def save(self, folder: Path) -> None:
         """A SavedModel to serve, and beside it all that training needs to go on."""
-        write_saved_model(folder, self._signatures(), [w for layer in self._layers.values() for w in layer.weights])
+        signatures, layers = self._signatures(), list(self._layers.values())
+        if self._pages and self._pages.is_trained:
+            score, specs = signatures["score"]
+            showings = tf.TensorSpec((len(PAGE_FEATURES), None, None), tf.float32)
+            signatures["page"] = Signature(
+                partial(_order_page, score, self._pages.ranker), specs | {"showings": showings}
+            )
+            layers.append(self._pages.ranker)
+        write_saved_model(folder, signatures, [weight for layer in layers for weight in layer.weights])
         for checkpoint in self._checkpoints.values():
             checkpoint.write(folder)
 
@@ -81,6 +98,21 @@ class Networks:
         if plan.is_long:
             fitter.forget_momentum()  # no version stores it, so a restart must make no difference
         return fitter.fit(draw, plan.steps, plan.learning_rate, on_step, plan.weight_decay)
+
+    def fit_page_ranker(self, examples: PageExamples, random: Generator, on_step: OnStep) -> float:
+        if not self._pages:
+            keras.utils.set_random_seed(self.settings.seed)
+            with distribution().scope():
+                self._pages = PageRanker(self.settings, examples.names, self._reasons)
+        return self._pages.fit(examples, random, on_step)
+
+    @property
+    def showings(self) -> tuple[str, ...]:
+        """The features that only the page ranker takes, if there is one."""
+        return tuple(PAGE_FEATURES) if self._pages and self._pages.is_trained else ()
+
+    def typical(self) -> dict[str, float]:
+        return (self._pages.ranker.typical() if self._pages else {}) | self.ranker.typical()
 
     def score(self, **inputs: Any) -> dict[str, Any]:
         """As the saved version would."""
@@ -124,8 +156,7 @@ class Networks:
         return tf.pad(vectors, ((0, 0), (0, self.dimensions - vectors.shape[-1])))
 
     def _score_without_text(self, features: Any, context: Any, candidates: Any, explained: Any) -> dict[str, Any]:
-        text = tf.zeros((len(TEXT_FEATURES), *tf.unstack(tf.shape(candidates))))
-        return self._rank(features, context, candidates, explained, text)
+        return self._rank(features, context, candidates, explained, _no_text(candidates))
 
     def _rank(self, features: Any, context: Any, candidates: Any, explained: Any, text: Any) -> dict[str, Any]:
         inputs = tf.transpose(tf.concat([features, text], axis=0), (1, 2, 0))
@@ -160,3 +191,17 @@ class Networks:
         text = tf.concat([scorable, scores * scorable], axis=0)
         outputs = self._rank(features, context, candidates, explained, text)
         return outputs | {"text": text, "prediction": self._padded(prediction)}
+
+
+def _order_page(score: Callable[..., dict[str, Any]], ranker: Ranker, showings: Any, **inputs: Any) -> dict[str, Any]:
+    outputs, candidates = score(**inputs), inputs["candidates"]
+    text = outputs["text"] if "text" in outputs else _no_text(candidates)
+    planes = tf.concat([inputs["features"], showings, tf.maximum(outputs["fused"], _LEAST_KEPT)[None], text], axis=0)
+    fused, best, drivers = ranker.explain(
+        tf.transpose(planes, (1, 2, 0)), inputs["context"], candidates > 0, inputs["explained"]
+    )
+    return outputs | {"fused": fused, "best": best, "drivers": drivers, "next_read": outputs["fused"]}
+
+
+def _no_text(candidates: Any) -> Any:
+    return tf.zeros((len(TEXT_FEATURES), *tf.unstack(tf.shape(candidates))))

@@ -63,7 +63,7 @@ class Dataset:
         publisher_id, portal_id = list(self._scopes)[scope]
         shown = (
             (not publisher_id or article.publisher_id in (None, publisher_id))
-            and (not portal_id or article.portal_id in (None, portal_id))
+            and (not portal_id or portal_id in (article.portals or [portal_id]))
             for article in self._articles
         )
         return np.array([False, *shown])

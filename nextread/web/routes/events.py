@@ -1,8 +1,7 @@
-"""Pageviews and impressions, on their way to the public topics."""
+"""Pageviews, impressions and conversions, on their way to the public topics."""
 
 import time
 
-import msgspec
 from aiohttp import web
 
 from messages.parsing.parser import to_json
@@ -32,10 +31,19 @@ async def post_pageviews(request: web.Request) -> web.Response:
 @routes.post("/v1/impressions")
 @needs(Level.WRITE)
 async def post_impressions(request: web.Request) -> web.Response:
-    """Record that lists were shown."""
-    backend = request.app[BACKEND]
-    shown = await messages_in(request, lambda raw: backend.parser.impression(raw, wall_ms()))
-    await backend.writer.write(
-        [Record(backend.topics.impressions, msgspec.json.encode(item), item.user_id) for item in shown]
-    )
+    """Record that lists were shown. One without a time gets the server's."""
+    backend, now_ms = request.app[BACKEND], wall_ms()
+    shown = await messages_in(request, lambda raw: backend.parser.impression(raw, wall_ms(), now_ms))
+    await backend.writer.write([Record(backend.topics.impressions, to_json(item), item.user_id) for item in shown])
+    backend.in_transit.add([item for item in shown if item.article_ids], time.monotonic())
     return reply(Accepted(len(shown)), 202)
+
+
+@routes.post("/v1/conversions")
+@needs(Level.WRITE)
+async def post_conversions(request: web.Request) -> web.Response:
+    """Record that readers have subscribed. Each needs its time, by which it is known if it is sent again."""
+    backend = request.app[BACKEND]
+    made = await messages_in(request, lambda raw: backend.parser.conversion(raw, wall_ms()))
+    await backend.writer.write([Record(backend.topics.conversions, to_json(item), item.user_id) for item in made])
+    return reply(Accepted(len(made)), 202)

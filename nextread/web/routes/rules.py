@@ -3,6 +3,7 @@
 from aiohttp import web
 
 from messages.parsing.parser import decode_object, to_json
+from messages.placements import find_placement
 from messages.queries import RulesQuery
 from messages.replies import Accepted
 from nextread.web.backend import BACKEND
@@ -26,6 +27,8 @@ async def put_rule(request: web.Request) -> web.Response:
     """Add a rule, or replace it. One for an unknown article is kept for when that comes, with a warning."""
     backend = request.app[BACKEND]
     rule = backend.parser.rule_from(id_in_path(request), decode_object(await read_body(request)))
+    if rule.placement:  # a mistyped one would make a block hold nowhere
+        find_placement(backend.placements, rule.placement)
     await backend.writer.write([Record(backend.topics.rules, to_json(rule), rule.rule_id)])
     return reply(Accepted(1, await doubt_about(backend, rule.article_id) if rule.article_id else None), 202)
 

@@ -290,7 +290,7 @@ def test_a_taken_port_is_named_before_anything_starts(service: Service, tmp_path
 
 def test_a_worker_tells_nothing_without_its_token(service: Service) -> None:
     async def ask(endpoint: Endpoint) -> bool:
-        with closing(WorkerLine(endpoint)) as line:
+        with closing(WorkerLine(endpoint, 1)) as line:
             return await line.ask(RulesQuery()) is not None
 
     endpoint = service.board.all(WorkerStatus)[0].endpoint

@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 
-from messages.events import Pageview
-from messages.experiments import FIRST_TIME, ExperimentSettings, Group, Impression
+from messages.events import Conversion, Impression, Pageview
+from messages.experiments import FIRST_TIME, ExperimentSettings, Group
 from ranking.evaluation import experiment as experiment_module
 from ranking.evaluation.experiment import Experiment
 
 MINUTE = 60_000
+PER_READER = "reading_seconds_per_reader", "conversions_per_reader", "value_per_reader"
 AB = ExperimentSettings("ab", (Group("ours", "fused"), Group("theirs", "existing")), "popular")
 
 
@@ -23,8 +24,8 @@ def results(tracker, portal=None):
     return {result.group: result for result in (report.portals[portal] if portal else report.overall).groups}
 
 
-def values(result):
-    return [interval.value for interval in result.measures.values()]
+def values(result, measures=("click_rate", "bounce_rate", "seconds_after_click")):
+    return [result.measures[name].value for name in measures]
 
 
 @pytest.mark.parametrize("copies", [1, 2])
@@ -109,3 +110,26 @@ def test_a_real_difference_is_found():
     change = results(tracker)["ours"].differences["click_rate"]
     assert change.margin == pytest.approx(1.96 * np.sqrt((0.2 * 0.8 + 0.1 * 0.9) / 2000), rel=0.1)
     assert abs(change.value - 0.1) < change.margin
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_reading_time_and_conversions_count_from_the_first_impression_and_split_by_placement(copies):
+    tracker = Experiment(AB)
+    read(tracker, "u", "before", 0, engaged_s=500)
+    tracker.convert(Conversion("never shown a list", 1))
+    for user, list_id, placement in (("u", "1", "box"), ("u", "2", "front"), ("v", "3", "front"), ("w", "4", "front")):
+        tracker.show(Impression(list_id, user, 0, "ours", placement=placement))
+    tracker.merge("v", "account")
+    for _ in range(copies):
+        read(tracker, "u", "a", 1, engaged_s=20)
+        read(tracker, "u", "b", 2, engaged_s=99_999)
+        read(tracker, "u", "a", 1, engaged_s=30)
+        tracker.convert(Conversion("u", 5, recommendation_id="1", value=6))
+        tracker.convert(Conversion("account", 5, value=9))
+    report = tracker.report()
+    overall, box, front = (of.groups[0] for of in (report.overall, *report.placements.values()))
+    assert [(r.readers, r.conversions, values(r, PER_READER)) for r in (overall, box, front)] == [
+        (3, 2, [1830 / 3, 2 / 3, 5]),
+        (1, 1, [0, 1, 6]),
+        (3, 1, [1830 / 3, 1 / 3, 3]),
+    ]

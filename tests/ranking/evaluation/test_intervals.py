@@ -32,6 +32,9 @@ def generated_group(random, readers):
         "bounces": random.binomial(clicks, random.beta(2, 3, readers)),
         "seconds": random.gamma(clicks, random.lognormal(4.5, 0.6, readers)),
     }
+    converted = random.random(readers) < 0.02
+    columns |= {"reading_seconds": shown * random.lognormal(4, 0.6, readers), "conversions": converted}
+    columns["conversion_value"] = converted * random.choice([9, 99], readers)
     sums, clusters = np.zeros(CLUSTERS, SUMS), random.integers(CLUSTERS, size=readers)
     for name, values in columns.items():
         sums[name] = np.bincount(clusters, values, CLUSTERS)
@@ -55,6 +58,6 @@ def test_groups_that_do_not_differ_are_told_apart_one_time_in_twenty():
         alarms["click_rate, taking impressions as independent"] += abs(b.differences["click_rate"].value) > naive_margin
     *measures, uneven, naive = rates = [float(count / runs) for count in alarms.values()]
     print("False alarms:", dict(zip(alarms, rates, strict=True)))
-    assert measures == pytest.approx([0.05] * 3, abs=0.015)
+    assert measures == pytest.approx([0.05] * len(MEASURES), abs=0.015)
     assert uneven < 0.004
     assert naive > 0.25

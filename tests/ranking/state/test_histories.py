@@ -3,7 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ranking.state.catalogue import Catalogue
-from ranking.state.histories import MOST_READS, READ, Reader, from_stored, to_stored
+from ranking.state.histories import MOST_READS, READ, Reader
+from ranking.state.stored_histories import from_stored, to_stored
 from tests.timeline import MINUTE, NOON, view
 
 

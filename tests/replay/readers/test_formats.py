@@ -157,7 +157,7 @@ def test_a_time_beyond_any_calendar_or_a_bad_byte_costs_one_row(tmp_path):
 
 def test_an_article_outlives_a_dispensable_value_but_not_its_dates(tmp_path):
     rows = [
-        {"article_id": 1, "title": "kept", "category": ["a"], "body": "x" * 1_000_000},
+        {"article_id": 1, "title": "kept", "category": {"a": 1}, "body": "x" * 1_000_000},
         {"article_id": 2, "expires_at": "soon"},
     ]
     events, counts = read(articles=[save(tmp_path / "a.jsonl", "\n".join(map(json.dumps, rows)) + "\n{")])

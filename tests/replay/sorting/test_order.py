@@ -15,7 +15,7 @@ from replay.sorting.external import sort_tables
 @pytest.fixture(autouse=True)
 def tiny_chunks(monkeypatch):
     monkeypatch.setattr(spool, "GROUP_BYTES", 200)
-    monkeypatch.setattr(log_module, "_ARTICLES_A_CHUNK", 2)
+    monkeypatch.setattr(log_module, "_ARRIVALS_A_CHUNK", 2)
 
 
 def write_csv(path, header, rows):

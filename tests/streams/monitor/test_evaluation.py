@@ -3,8 +3,8 @@ from random import Random
 
 import pytest
 
-from messages.events import Pageview
-from messages.experiments import ExperimentSettings, Impression
+from messages.events import Forget, Impression, Pageview
+from messages.experiments import ExperimentSettings
 from messages.recommendations import Item, encode, recommendation
 from replay.newsroom import generate
 from streams.monitor.evaluation import OnlineEvaluation
@@ -75,5 +75,6 @@ def test_nothing_names_a_forgotten_reader():
     evaluation.experiment.show(Impression("r", view.user_id, 1))
     take(evaluation, [view])
     assert b"reader-to-forget" in stored_bytes(evaluation)
-    evaluation.forget(view.user_id)
+    evaluation.add_other(Forget(view.user_id), 0)
+    evaluation.claim(1)
     assert b"reader-to-forget" not in stored_bytes(evaluation)

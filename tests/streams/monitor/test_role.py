@@ -67,7 +67,7 @@ def test_the_figures_follow_the_topics_and_go_on_after_a_restart(kafka, tmp_path
     read("a", 0, "xb")
     read("b", 1, "c", clicked_in="first")
     with running(Intake(kafka, InputSettings())):
-        with running(Monitor(kafka, InputSettings(), OPTIONS, tmp_path)):
+        with running(Monitor(kafka, OPTIONS, tmp_path)):
             figures = figures_once(board, lambda f: f.latest_dead_letters and f.experiment.overall.groups[1].clicks)
         assert figures.quality.overall.mrr == {"served": 0.5, "popular": 0}
         assert [letter.topic for letter in figures.latest_dead_letters] == [topics.impressions]
@@ -76,7 +76,7 @@ def test_the_figures_follow_the_topics_and_go_on_after_a_restart(kafka, tmp_path
         read("c", 2, "x")
         read("d", 90, "x")
         assert b"secret" in (tmp_path / "evaluation.npz").read_bytes()
-        with running(Monitor(kafka, InputSettings(), OPTIONS, tmp_path)):
+        with running(Monitor(kafka, OPTIONS, tmp_path)):
             figures = figures_once(board, lambda f: f.event_ms == START + 90 * 60_000)
             offset = journal.end()
             producer.send(topics.deletions, to_json(Forget("secret")), "secret")
@@ -88,4 +88,4 @@ def test_the_figures_follow_the_topics_and_go_on_after_a_restart(kafka, tmp_path
     assert (figures.quality.overall.questions, figures.quality.overall.mrr["served"]) == (2, 0.75)
     assert (figures.traffic.latency_sum_ms, figures.dead_letters) == (4 * 40, 1)
     group = figures.experiment.overall.groups[1]
-    assert [interval.value for interval in group.measures.values()] == [1 / 2, 0, 60]
+    assert [interval.value for interval in group.measures.values()][:3] == [1 / 2, 0, 60]

@@ -5,8 +5,9 @@ const MEASURES = [
   { key: "click_rate", title: "Click rate", scale: 100, digits: 2, unit: "%", step: " points", better: 1 },
   { key: "bounce_rate", title: "Bounce rate", scale: 100, digits: 1, unit: "%", step: " points", better: -1 },
   { key: "seconds_after_click", title: "Time after click", scale: 1, digits: 0, unit: " s", step: " s", better: 1 },
+  { key: "reading_seconds_per_reader", title: "Reading per reader", scale: 1, digits: 0, unit: " s", step: " s", better: 1 },
+  { key: "conversions_per_reader", title: "Conversions per 100", scale: 100, digits: 2, unit: "", step: "", better: 1 },
 ];
-const ALL_PORTALS = ""; // no portal has an empty id
 
 function measureCell(result, { key, scale, digits, unit, step, better }) {
   const number = (value) => (value * scale).toFixed(digits);
@@ -28,19 +29,24 @@ function groupRow(result, report) {
   return [[result.group, note], ...counts, ...MEASURES.map((measure) => measureCell(result, measure))];
 }
 
-function showPortals(names) {
-  const select = byId("portal");
+// Lists the portals and the placements, and gives the comparison for the one that is chosen.
+function chosenComparison(report) {
+  const parts = new Map([["All", report?.overall]]);
+  for (const [kind, split] of [["Portal", report?.portals], ["Placement", report?.placements]]) {
+    const entries = Object.entries(split ?? {});
+    for (const [name, comparison] of entries.length > 1 ? entries : []) parts.set(`${kind} ${name}`, comparison);
+  }
+  const select = byId("part");
   const chosen = select.value;
-  fill("portal", new Option("All", ALL_PORTALS), ...names.map((name) => new Option(name, name)));
-  select.value = names.includes(chosen) ? chosen : ALL_PORTALS;
-  select.parentElement.hidden = names.length < 2;
-  return select.value;
+  fill("part", ...[...parts.keys()].map((name) => new Option(name, name)));
+  select.value = parts.has(chosen) ? chosen : "All";
+  select.parentElement.hidden = parts.size < 2;
+  return parts.get(select.value);
 }
 
 function showExperiment(report) {
   fill("experiment-name", report?.name ?? "No experiment is running");
-  const portal = showPortals(Object.keys(report?.portals ?? {}));
-  const comparison = portal === ALL_PORTALS ? report?.overall : report.portals[portal];
+  const comparison = chosenComparison(report);
   const hasImpressions = comparison?.groups.some((result) => result.impressions);
   const header = ["Group", "Readers", "Impressions", "Clicks", ...MEASURES.map((measure) => measure.title)];
   const note = (text, kind = "") => element("p", { className: `note ${kind}` }, text);

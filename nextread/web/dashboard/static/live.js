@@ -66,5 +66,5 @@ async function refresh() {
   setTimeout(refresh, REFRESH_MS);
 }
 
-byId("portal").addEventListener("change", () => showExperiment(latest?.figures?.experiment));
+byId("part").addEventListener("change", () => showExperiment(latest?.figures?.experiment));
 refresh();

@@ -128,7 +128,7 @@ def test_a_busy_service_shows_its_figures_and_markup_stays_text(page, busy):
     expect(page.locator("#experiment-name")).to_have_text(MARKUP)
     expect(page.locator("#experiment tbody tr").last).to_contain_text(re.compile("<b>new</b>.*points, better"))
     expect(page.locator("#refusals")).to_contain_text("timestamp")
-    page.select_option("#portal", "lone")
+    page.select_option("#part", "Portal lone")
     assert sorted(page.locator("#experiment td:nth-child(2)").all_inner_texts()) == ["0", "1"]
 
     page.fill("#reader", ODD_ID)

@@ -1,0 +1,33 @@
+"""A command's line to the workers of a running service."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import uvloop
+
+from messages.errors import UserError
+from nextread.web.replies import Refusal
+from nextread.web.workers import Workers
+from streams.kafka.admin import require_topics
+from streams.kafka.clients import KafkaSettings
+
+_PATIENCE_S = 45.0  # outlasts a worker's restart
+_Result = TypeVar("_Result")
+
+
+def with_workers(kafka: KafkaSettings, job: Callable[[Workers], Awaitable[_Result]], most_queries: int = 1) -> _Result:
+    async def run() -> _Result:
+        workers = Workers(kafka, most_queries, _PATIENCE_S)
+        following = asyncio.create_task(workers.follow())
+        try:
+            return await job(workers)
+        except Refusal as refusal:
+            raise UserError(
+                f"{refusal}: see `nextread status`, and that this machine reaches http.worker_host"
+            ) from None
+        finally:
+            following.cancel()
+
+    require_topics(kafka)
+    return uvloop.run(run())

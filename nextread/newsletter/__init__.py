@@ -1,0 +1,1 @@
+"""A list for each of many readers, in a file for the mailing system."""
