@@ -1,4 +1,4 @@
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-bookworm
 
 RUN --mount=type=bind,target=/source pip install --no-cache-dir /source
 

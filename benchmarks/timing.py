@@ -4,11 +4,8 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
-from typing import TypeVar
 
 import psutil
-
-_Result = TypeVar("_Result")
 
 
 def seconds_of(action: Callable[..., object], *arguments: object) -> float:
@@ -31,6 +28,6 @@ def own_memory_mib(pid: int | None = None) -> float:
     return (memory.rss - memory.shared) / 2**20
 
 
-def in_own_process(function: Callable[..., _Result], *arguments: object) -> _Result:
+def in_own_process[Result](function: Callable[..., Result], *arguments: object) -> Result:
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()

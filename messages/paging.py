@@ -17,7 +17,7 @@ def page_token(keys: Sequence[int]) -> str | None:
 def keys_in(token: str) -> list[int]:
     try:
         keys = [key for (key,) in struct.iter_unpack("<q", base64.urlsafe_b64decode(token + "=="))]
-    except (ValueError, struct.error):
+    except ValueError, struct.error:
         keys = []
     if page_token(keys) != token:
         raise Rejected("page is not the next_page of a list", token)

@@ -5,10 +5,11 @@ import msgspec
 from messages.recommendations import Item
 
 
-class Similar(msgspec.Struct):
+class Similar(msgspec.Struct, omit_defaults=True):
     article_id: str | None
     model_version: int | None
     items: list[Item]
+    next_page: str | None = None
 
 
 class Read(msgspec.Struct, omit_defaults=True, gc=False):

@@ -49,12 +49,12 @@ _SCORES = pa.schema(
 class BacktestResult:
     lists: pa.Table
     figures: dict[str, Any]  # by strategy, then by group of questions
-    leads: "dict[str, Lead]"  # by measure
+    leads: dict[str, Lead]  # by measure
     log: LogCounts
     model_version: int | None
-    charts: "Report"
+    charts: Report
     orders: pa.Table
-    goals: "dict[str, GoalResult]"
+    goals: dict[str, GoalResult]
 
     @property
     def scores(self) -> pa.Table:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
 
 import uvloop
 
@@ -13,11 +12,12 @@ from streams.kafka.admin import require_topics
 from streams.kafka.clients import KafkaSettings
 
 _PATIENCE_S = 45.0  # outlasts a worker's restart
-_Result = TypeVar("_Result")
 
 
-def with_workers(kafka: KafkaSettings, job: Callable[[Workers], Awaitable[_Result]], most_queries: int = 1) -> _Result:
-    async def run() -> _Result:
+def with_workers[Result](
+    kafka: KafkaSettings, job: Callable[[Workers], Awaitable[Result]], most_queries: int = 1
+) -> Result:
+    async def run() -> Result:
         workers = Workers(kafka, most_queries, _PATIENCE_S)
         following = asyncio.create_task(workers.follow())
         try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from rich.progress import Progress
 
@@ -16,16 +16,14 @@ if TYPE_CHECKING:
     from serving.text.settings import TextSettings
     from training.networks.fitting import OnStep
 
-_Chunk = TypeVar("_Chunk", bound=Sequence[Event])
-
 
 def read_log(
-    pageviews: "FilesOrTable",
-    articles: "FilesOrTable",
+    pageviews: FilesOrTable,
+    articles: FilesOrTable,
     settings: InputSettings,
-    impressions: "FilesOrTable" = (),
-    conversions: "FilesOrTable" = (),
-) -> "Log":
+    impressions: FilesOrTable = (),
+    conversions: FilesOrTable = (),
+) -> Log:
     """`open_log`, with a progress bar."""
     from replay.log import open_log
 
@@ -38,7 +36,9 @@ def read_log(
         return open_log(pageviews, articles, settings, show, impressions, conversions)
 
 
-def counted(chunks: Iterable[_Chunk], bars: Progress, description: str, total: int | None) -> Iterator[_Chunk]:
+def counted[Chunk: Sequence[Event]](
+    chunks: Iterable[Chunk], bars: Progress, description: str, total: int | None
+) -> Iterator[Chunk]:
     task = bars.add_task(description, total=total)
     for chunk in chunks:
         for start in range(0, len(chunk), 4096):
@@ -47,7 +47,7 @@ def counted(chunks: Iterable[_Chunk], bars: Progress, description: str, total: i
             bars.advance(task, len(piece))
 
 
-def training_bar(bars: Progress) -> "OnStep":
+def training_bar(bars: Progress) -> OnStep:
     task_of = cache(bars.add_task)
 
     def on_step(name: str, done: int, steps: int, loss: float) -> None:
@@ -57,7 +57,7 @@ def training_bar(bars: Progress) -> "OnStep":
     return on_step
 
 
-def fetch_encoder_for(log: "Log", text: "TextSettings") -> None:
+def fetch_encoder_for(log: Log, text: TextSettings) -> None:
     """Here, where its progress and its failure show, and only if there is a text to encode."""
     from serving.text.sentences import download
 

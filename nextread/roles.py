@@ -29,7 +29,7 @@ _STANDBY_STATE_KEPT_S = 3600
 _BACKGROUND_NICENESS = 5  # a third of the share of a busy process beside it; at 15 it would be a thirtieth
 
 
-def _services(plan: Plan) -> "Services":
+def _services(plan: Plan) -> Services:
     from serving.models.grpc_scorer import GrpcScorer
     from serving.models.local_scorer import LocalScorer
     from serving.models.switch import Services

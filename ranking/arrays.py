@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -16,8 +16,6 @@ Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Records = NDArray[Any]
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-_Scalar = TypeVar("_Scalar", bound=np.generic)
 
 # Numba's cache misses a change to a kernel that another file calls, so each state of the code has a cache of its own.
 _PACKAGE = Path(__file__).parent
@@ -26,17 +24,17 @@ _config: Any = numba.config
 _config.CACHE_DIR = str(Path(_config.CACHE_DIR or _PACKAGE / "__pycache__", _DIGEST))
 
 
-def kernel(function: _Function) -> _Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compiles a loop that allocates nothing, which lets Numba drop its reference counting.
 
     It keeps the GIL: getting that back from a busy thread takes far longer than the loop.
     """
     vectorised_sums = {"reassoc", "contract", "arcp"}
     options: dict[str, Any] = {"cache": True, "error_model": "numpy", "fastmath": vectorised_sums, "_nrt": False}
-    return cast(_Function, numba.njit(**options)(function))
+    return cast(Function, numba.njit(**options)(function))
 
 
-def grown(array: NDArray[_Scalar], length: int, fill: float = 0) -> NDArray[_Scalar]:
+def grown[Scalar: np.generic](array: NDArray[Scalar], length: int, fill: float = 0) -> NDArray[Scalar]:
     """The array itself if it has `length` rows, else a copy with room to spare."""
     if length <= len(array):
         return array

@@ -16,6 +16,7 @@ from ranking.features.showings import describe_showings
 from ranking.filters import with_filters
 from ranking.requests import Requests
 from ranking.rules.rulebook import placement_key
+from ranking.rules.variety import Variety
 from ranking.sources.named import offer_named, offer_page
 from ranking.sources.protocol import Quotas
 from ranking.state.catalogue import NO_ARTICLE, Catalogue
@@ -74,11 +75,13 @@ def sift(
         queries,
         pageviews,
         readers,
-        Quotas(MAX_LIMIT, distinct_stories=settings.distinct_stories, rotate_after=0),
+        Quotas(MAX_LIMIT).under(settings)._replace(rotate_after=0),
     )
+    lengths = np.array([query.limit for query in queries], np.int32)
+    variety = Variety(settings.category_cap, settings.distinct_stories, engine.catalogue.fingerprints, lengths)
     for index, query in enumerate(queries):
         rows = [engine.catalogue.rows_by_key.get(key, NO_ARTICLE) for key in query.neighbours]
-        offer_named(requests, index, np.array(rows, np.int32), engine.catalogue.fingerprints)
+        offer_named(requests, index, np.array(rows, np.int32), variety)
     return requests.candidates
 
 

@@ -23,7 +23,7 @@ class Bookmark:
     def position(self) -> int:
         try:
             saved = msgspec.json.decode(self._path.read_bytes(), type=_Saved)
-        except (FileNotFoundError, msgspec.DecodeError):
+        except FileNotFoundError, msgspec.DecodeError:
             raise UserError("no replay of these files to this Kafka was started: run it without --resume") from None
         if saved.contents != self._contents:
             raise UserError("the files or their settings have changed since that replay: run it without --resume")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from messages.deletions import RecentDeletions
 from messages.events import Event, Forget, Handover, Pageview, stable_key
@@ -83,9 +84,7 @@ class Answers:
             message.recommendation_id, message.user_id = query.recommendation_id, query.sent_as or query.user_id
             message.article_id, message.placement = query.article_id, query.placement
             if query.purpose in ("next", "trending"):
-                message.article_id = view.article_id or None
-                if len(listed) == query.limit:
-                    message.next_page = page_token([*query.excluded, *map(stable_key, listed)])
+                message.article_id, message.next_page = view.article_id or None, _next_page(query, message.items)
             self._label(message.items)
             answers.append(Answer(encode(message), count, message.group, view.portal_id, listed))
         return answers
@@ -108,12 +107,13 @@ class Answers:
         self, queries: Sequence[ListQuery], views: Sequence[Pageview], readers: Sequence[Reader]
     ) -> list[Answer]:
         ids, version, answers = self._catalogue.ids, self._recommender.switch.version, []
-        sifted = sift(self._engine, queries, views, readers, queries[0].settings or self._recommender.policy.lists)
+        settings = queries[0].settings or replace(self._recommender.policy.lists, category_cap=0)
+        sifted = sift(self._engine, queries, views, readers, settings)
         for query, rows in zip(queries, sifted.tolist(), strict=True):
             cosines = dict(zip(query.neighbours, np.round(query.cosines, 3).tolist(), strict=False))
             items = [Item(ids[row], cosines.get(stable_key(ids[row]))) for row in rows[: query.limit] if row]
             self._label(items)
-            answers.append(Answer(encode(Similar(query.article_id, version, items))))
+            answers.append(Answer(encode(Similar(query.article_id, version, items, _next_page(query, items)))))
         return answers
 
     def _label(self, items: Sequence[Item]) -> None:
@@ -123,3 +123,9 @@ class Answers:
                 labels.get(item.article_id, (None, None)),
                 images.get(item.article_id),
             )
+
+
+def _next_page(query: ListQuery, items: Sequence[Item]) -> str | None:
+    if len(items) < query.limit:
+        return None
+    return page_token([*query.excluded, *(stable_key(item.article_id) for item in items)])

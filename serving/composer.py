@@ -82,6 +82,7 @@ def _items(ids: list[str], explained: Explained) -> list[list[Item]]:
             scores.astype(np.float64).round(3).tolist(),
             [REASONS[reason] for reason in reasons.tolist()],
             [ids[row] if row else None for row in because.tolist()],
+            strict=True,
         )
     ]
     return [items[start:end] for start, end in pairwise([0, *ends.tolist()])]

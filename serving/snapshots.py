@@ -4,7 +4,6 @@ import logging
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 from zipfile import BadZipFile
 
 import numpy as np
@@ -15,7 +14,6 @@ from ranking.stored import restore, to_arrays
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
-_State = TypeVar("_State")
 
 
 class Snapshot:
@@ -25,7 +23,7 @@ class Snapshot:
         self._path = path
         self._header = {"format": np.array(FORMAT_VERSION), "made_for": np.array(made_for)}
 
-    def load(self, fresh: _State) -> _State | None:
+    def load[State](self, fresh: State) -> State | None:
         """Fills `fresh` in. None if there is no usable snapshot, which may leave `fresh` half filled."""
         try:
             with np.load(self._path) as archive:

@@ -1,6 +1,6 @@
 """A role that folds the journal goes on from its snapshot, if the journal still holds all that came after."""
 
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from serving.snapshots import Snapshot
 from streams.kafka.clients import KafkaSettings
@@ -11,12 +11,9 @@ class _Folded(Protocol):
     offset: int  # of the first journal entry that it lacks
 
 
-_State = TypeVar("_State", bound=_Folded)
-
-
-def resume(
-    snapshot: Snapshot, blank: _State, kafka: KafkaSettings, lazily: bool = False
-) -> tuple[_State | None, JournalReader]:
+def resume[State: _Folded](
+    snapshot: Snapshot, blank: State, kafka: KafkaSettings, lazily: bool = False
+) -> tuple[State | None, JournalReader]:
     """The saved state with the journal from there, or else None with the journal from its oldest entry."""
     state = snapshot.load(blank)
     journal = JournalReader(kafka, state.offset if state else 0, lazily)

@@ -1,5 +1,7 @@
 """Real servers, started once for the whole test run."""
 
+import subprocess
+import sys
 from collections.abc import Iterator
 
 import pytest
@@ -10,6 +12,8 @@ from nextread.local.milvus import start_milvus, wait_for_milvus
 from streams.kafka.admin import ensure_topics
 from streams.kafka.clients import KafkaSettings
 from tests.site import own_topics
+
+_WARM_UP = "import pathlib, tests.desk; tests.desk.Desk(pathlib.Path()).recommender.warm_up()"
 
 
 @pytest.fixture(scope="session")
@@ -39,3 +43,9 @@ def kafka_without_topics(broker: str) -> KafkaSettings:
 def kafka(kafka_without_topics: KafkaSettings) -> KafkaSettings:
     ensure_topics(kafka_without_topics)
     return kafka_without_topics
+
+
+def pytest_sessionstart(session: pytest.Session) -> None:
+    """Compiles the loops once, or the tests' first processes would all do so at the same time."""
+    if session.config.getoption("numprocesses"):
+        subprocess.run([sys.executable, "-c", _WARM_UP], cwd=session.config.rootpath, check=True)

@@ -27,9 +27,9 @@ from streams.worker.signals import SavedSignals
 NEXTREAD = [sys.executable, "-P", "-m", "nextread"]
 
 
-def nextread(*arguments, env=None, **options):
+def nextread(*arguments, env=None, command=NEXTREAD, **options):
     return subprocess.run(
-        [*NEXTREAD, *map(str, arguments)], capture_output=True, text=True, env=os.environ | (env or {}), **options
+        [*command, *map(str, arguments)], capture_output=True, text=True, env=os.environ | (env or {}), **options
     )
 
 
@@ -49,9 +49,9 @@ def messages_of(kafka, topic):
 
 
 class Running:
-    def __init__(self, folder, *options, env=None):
+    def __init__(self, folder, *options, env=None, command=NEXTREAD):
         self.folder = folder
-        self._command = [*NEXTREAD, "run", "--data-dir", str(folder), *map(str, options)]
+        self._command = [*command, "run", "--data-dir", str(folder), *map(str, options)]
         self._env = os.environ | (env or {})
         self._board = None
 

@@ -1,7 +1,6 @@
 """When to retrain. It depends on the events alone, so the trainer, the backtest and `simulate` agree on it."""
 
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from ranking.state.clock import HOUR_MS, Clock
 from ranking.stored import Stored
 from training.settings import TrainingSettings
 
-_Event = TypeVar("_Event", bound=Event)
 _FEWEST_NEW_PAGEVIEWS = 100
 
 
@@ -28,7 +26,9 @@ class Schedule:
         self._trained_at = 0
         self._trained_ms = 0
 
-    def cut(self, events: Sequence[_Event], settings: TrainingSettings) -> Iterator[tuple[Sequence[_Event], bool]]:
+    def cut[Kind: Event](
+        self, events: Sequence[Kind], settings: TrainingSettings
+    ) -> Iterator[tuple[Sequence[Kind], bool]]:
         """The events in pieces, each with whether a training run follows it."""
         start, every_ms = 0, settings.every_hours * HOUR_MS
         views = {i: event for i, event in enumerate(events) if isinstance(event, Pageview)}

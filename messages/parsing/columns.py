@@ -80,7 +80,7 @@ class InputSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 def find_zone(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise UserError(f"unknown time zone {name!r}: use a name such as Europe/Berlin") from None
 
 

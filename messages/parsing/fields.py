@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 from messages.parsing.columns import Columns
 from messages.parsing.values import Rejected
 
 MAX_NESTING = 16
-_Value = TypeVar("_Value")
 
 
 class Fields:
@@ -19,18 +18,18 @@ class Fields:
         self._fields = fields
         self.names = match(tuple(fields))
 
-    def optional(self, field: str, convert: Callable[[object, str], _Value | None]) -> _Value | None:
+    def optional[Value](self, field: str, convert: Callable[[object, str], Value | None]) -> Value | None:
         name = self.names.get(field)
         return None if name is None else convert(self._fields[name], name)
 
-    def side(self, field: str, convert: Callable[[object, str], _Value | None]) -> _Value | None:
+    def side[Value](self, field: str, convert: Callable[[object, str], Value | None]) -> Value | None:
         """Trackers put all sorts under these names, and no message is worth losing for it."""
         try:
             return self.optional(field, convert)
         except Rejected:
             return None
 
-    def required(self, field: str, convert: Callable[[object, str], _Value | None]) -> _Value:
+    def required[Value](self, field: str, convert: Callable[[object, str], Value | None]) -> Value:
         value = self.optional(field, convert)
         if value is None:
             raise Rejected(f"{self.names.get(field, field)} is missing")

@@ -136,7 +136,7 @@ class Parser:
                 plain = _decode_plain(raw)
                 if plain.timestamp_ms <= wall_ms + MAX_AHEAD_MS:
                     return Pageview(*_astuple(plain))
-            except (msgspec.DecodeError, UnicodeDecodeError):
+            except msgspec.DecodeError, UnicodeDecodeError:
                 pass  # the long way accepts more, and names the cause
         return self.pageview_from(decode_object(raw), wall_ms, default_ms)
 

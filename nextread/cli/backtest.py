@@ -120,7 +120,7 @@ def _print_comparison(strategies: dict[str, Any]) -> None:
     print_table("Strategies, with 95% confidence intervals", header, rows)
 
 
-def _print_goals(goals: "dict[str, GoalResult]") -> None:
+def _print_goals(goals: dict[str, GoalResult]) -> None:
     rows, names = [], list(goals["clicks"].measures)
     for goal, result in goals.items():
         for label, intervals, sign in ((goal, result.measures, ""), ("  vs clicks", result.differences, "+")):

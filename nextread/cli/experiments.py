@@ -49,7 +49,7 @@ def experiments(data_dir: DataDirOption = None, kafka: KafkaOption = None, as_js
         _print_report(kept.report)
 
 
-def _print_report(report: "ExperimentReport") -> None:
+def _print_report(report: ExperimentReport) -> None:
     if report.name is None:
         results.print("No experiment is running.")
     else:
@@ -66,7 +66,7 @@ def _print_report(report: "ExperimentReport") -> None:
         results.print(f"Impressions left out for an unknown group: {report.impressions_of_unknown_groups:,}")
 
 
-def _print_comparison(title: str, comparison: "Comparison") -> None:
+def _print_comparison(title: str, comparison: Comparison) -> None:
     rows = []
     for result in comparison.groups:
         measures = (_shown(name, result.measures.get(name)) for name in _SHOWN_AS)
@@ -82,11 +82,11 @@ def _print_comparison(title: str, comparison: "Comparison") -> None:
         results.print(f"UNEVEN GROUPS (p = {comparison.split_p_value:.1g}): do not trust these differences.\n")
 
 
-def _shown(measure: str, interval: "Interval | None", sign: str = "") -> str:
+def _shown(measure: str, interval: Interval | None, sign: str = "") -> str:
     return with_margin(interval, *_SHOWN_AS[measure], sign)
 
 
-def _difference(measure: str, interval: "Interval | None") -> str:
+def _difference(measure: str, interval: Interval | None) -> str:
     if interval is None or interval.value is None or interval.margin is None:
         return "too few"
     return ("*" if abs(interval.value) > interval.margin else "") + _shown(measure, interval, "+")

@@ -66,7 +66,7 @@ def newsletter(
     except Rejected as reason:
         raise UserError(str(reason)) from None
 
-    async def mail(workers: "Workers") -> dict[str, int]:
+    async def mail(workers: Workers) -> dict[str, int]:
         if active_since:
             await add_active_readers(workers, recipients, *period)
         bars.update(task, description="Ranking", total=len(recipients))

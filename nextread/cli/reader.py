@@ -42,7 +42,7 @@ def reader(
     print_json(msgspec.structs.asdict(kept) | raw)
 
 
-def _events(kafka: "KafkaSettings", ids: set[str]) -> Iterator[object]:
+def _events(kafka: KafkaSettings, ids: set[str]) -> Iterator[object]:
     from streams.kafka.journal import JournalReader
 
     with closing(JournalReader(kafka, 0)) as journal, progress_bars() as bars:
@@ -54,14 +54,14 @@ def _events(kafka: "KafkaSettings", ids: set[str]) -> Iterator[object]:
             bars.update(task, completed=entry.offset - first)
 
 
-def _lists(kafka: "KafkaSettings", ids: set[str]) -> Iterator[msgspec.Raw]:
+def _lists(kafka: KafkaSettings, ids: set[str]) -> Iterator[msgspec.Raw]:
     from streams.kafka.reading import read_to_end, value_of
 
     keys, messages = {name.encode() for name in ids}, read_to_end(kafka, kafka.topics.recommendations)
     return (msgspec.Raw(value_of(message)) for message in chain.from_iterable(messages) if message.key() in keys)
 
 
-def _rejects(kafka: "KafkaSettings", ids: set[str]) -> Iterator[msgspec.Raw]:
+def _rejects(kafka: KafkaSettings, ids: set[str]) -> Iterator[msgspec.Raw]:
     """Those that hold one of the ids as a JSON string, since a rejected message may have it under any name."""
     from streams.kafka.reading import read_to_end, value_of
 

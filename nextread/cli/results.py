@@ -49,7 +49,7 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
     results.print(table)
 
 
-def with_margin(interval: "Interval | None", scale: float, style: str, sign: str = "") -> str:
+def with_margin(interval: Interval | None, scale: float, style: str, sign: str = "") -> str:
     if interval is None or interval.value is None:
         return "none"
     margin = "" if interval.margin is None else f" ±{interval.margin * scale:{style}}"

@@ -1,7 +1,7 @@
 """The options that name a service or its parts."""
 
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 import typer
@@ -11,8 +11,6 @@ from messages.recommendations import Strategy
 from nextread.local.folder import DataFolder
 from nextread.settings import load_settings
 from streams.kafka.clients import KafkaSettings
-
-_Section = TypeVar("_Section", bound=msgspec.Struct)
 
 DataDirOption = Annotated[Path | None, typer.Option("--data-dir", help="The data folder of a running service.")]
 KafkaOption = Annotated[str | None, typer.Option("--kafka", metavar="HOST:PORT", help="Kafka's bootstrap servers.")]
@@ -46,7 +44,7 @@ def kafka_settings(data_dir: Path | None, kafka: str | None) -> KafkaSettings:
     return msgspec.structs.replace(settings, servers=servers)
 
 
-def with_options(section: _Section, **options: Any) -> _Section:
+def with_options[Section: msgspec.Struct](section: Section, **options: Any) -> Section:
     given = {name: str(value) if isinstance(value, Path) else value for name, value in options.items() if value}
     return msgspec.structs.replace(section, **given)
 

@@ -85,7 +85,7 @@ def simulate(
         print_table("Simulation", ["", ""], rows)
 
 
-def _charts(service: "Service", questions: int) -> bytes:
+def _charts(service: Service, questions: int) -> bytes:
     from nextread.web.dashboard.page import Report, report_page
     from nextread.web.dashboard.stats import model_versions
     from serving.models.versions import ModelFolder

@@ -71,7 +71,7 @@ def status(
         raise UserError(f"The service has not caught up in {timeout:g} s")
 
 
-def _look(board: "StatusBoard", data_dir: Path | None) -> tuple["Summary", dict[str, Any]]:
+def _look(board: StatusBoard, data_dir: Path | None) -> tuple[Summary, dict[str, Any]]:
     summary, endpoints = board.summary(), DataFolder(data_dir).read_endpoints() if data_dir else {}
     problems = [*_local_problems(data_dir), *summary.problems]
     if summary.ready and endpoints.get("http") and not is_ready(endpoints["http"]):

@@ -61,7 +61,7 @@ class DataFolder:
             return endpoints
         except PermissionError as error:
             raise UserError(f"Cannot read the data folder {self.path}: {error.strerror}") from error
-        except (OSError, msgspec.DecodeError):
+        except OSError, msgspec.DecodeError:
             pass
         raise UserError(f"nextread is not running in {self.path}: start it with `nextread run --data-dir`")
 

@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Callable
-from typing import TypeVar
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -11,7 +10,6 @@ from nextread.web.keys import Keys, Level
 from nextread.web.replies import Refusal
 from nextread.web.settings import is_loopback
 
-_Handler = TypeVar("_Handler", bound=Handler)
 _LEVELS: dict[Handler, Level] = {}
 _HELD = web.RequestKey("level", Level)
 _PREFLIGHT = {
@@ -21,10 +19,10 @@ _PREFLIGHT = {
 }
 
 
-def needs(level: Level) -> Callable[[_Handler], _Handler]:
+def needs[Route: Handler](level: Level) -> Callable[[Route], Route]:
     """A handler that does not say needs ADMIN."""
 
-    def note(handler: _Handler) -> _Handler:
+    def note(handler: Route) -> Route:
         _LEVELS[handler] = level
         return handler
 

@@ -1,7 +1,6 @@
 """The body of a write: one message or a list of them, taken whole or not at all."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import msgspec
 from aiohttp import web
@@ -13,7 +12,6 @@ from nextread.web.replies import Refusal
 MAX_BODY_BYTES = 16 * 2**20
 MAX_BATCH = 5000
 
-_Message = TypeVar("_Message")
 _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
@@ -23,25 +21,25 @@ async def read_body(request: web.Request) -> bytes:
             return await request.read()
     except web.HTTPRequestEntityTooLarge:
         pass
-    except (web.RequestPayloadError, ConnectionError):
+    except web.RequestPayloadError, ConnectionError:
         raise Refusal(400, "the body is cut short or wrongly encoded") from None
     raise Refusal(413, f"the body is larger than the limit of {MAX_BODY_BYTES} bytes")
 
 
-async def messages_in(request: web.Request, parse: Callable[[bytes], _Message]) -> list[_Message]:
+async def messages_in[Message](request: web.Request, parse: Callable[[bytes], Message]) -> list[Message]:
     body = (await read_body(request)).lstrip()
     if not body.startswith(b"["):
         return [_parsed(parse, body, "")]
     try:
         items = _split(body)
-    except (msgspec.DecodeError, RecursionError):
+    except msgspec.DecodeError, RecursionError:
         raise Refusal(400, "the body is not valid JSON") from None
     if len(items) > MAX_BATCH:
         raise Refusal(413, f"the list has {len(items)} items, and the limit is {MAX_BATCH}", cause="too many items")
     return [_parsed(parse, bytes(item), f"item {index}: ") for index, item in enumerate(items)]
 
 
-def _parsed(parse: Callable[[bytes], _Message], raw: bytes, place: str) -> _Message:
+def _parsed[Message](parse: Callable[[bytes], Message], raw: bytes, place: str) -> Message:
     try:
         return parse(raw)
     except Rejected as reason:

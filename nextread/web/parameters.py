@@ -1,7 +1,7 @@
 """The parameters of the URLs. The OpenAPI document is made from these same types."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 from aiohttp import web
@@ -89,10 +89,7 @@ class HistoryParameters(_Parameters):
     limit: Annotated[int, Meta(ge=1, le=MOST_READS)] = 100
 
 
-_Kind = TypeVar("_Kind", bound=_Parameters)
-
-
-def parameters_of(request: web.Request, kind: type[_Kind]) -> _Kind:
+def parameters_of[Kind: _Parameters](request: web.Request, kind: type[Kind]) -> Kind:
     query = request.query
     given = {name: query.getall(name) if name in _REPEATED else query[name] for name in set(query) - {_CACHE_BUSTER}}
     try:

@@ -11,5 +11,5 @@ def is_ready(url: str) -> bool:
         with closing(HTTPConnection(urlsplit(url).netloc, timeout=5)) as connection:
             connection.request("GET", "/readyz")
             return connection.getresponse().status == 200
-    except (OSError, HTTPException):
+    except OSError, HTTPException:
         return False

@@ -26,7 +26,7 @@ class Ratio(NamedTuple):
         return float(self.numerators.sum() / total) if total else None
 
     @classmethod
-    def of_means(cls, values: Doubles, readers: Longs) -> "Ratio":
+    def of_means(cls, values: Doubles, readers: Longs) -> Ratio:
         """The mean of the values, with each reader as a cluster."""
         clusters = np.unique(readers, return_inverse=True)[1]
         return cls(np.bincount(clusters, values).astype(np.float64), np.bincount(clusters).astype(np.float64))

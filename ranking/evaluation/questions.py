@@ -1,25 +1,22 @@
 """The measure of a list: did it hold what its reader read next?"""
 
-from typing import Generic, TypeVar
-
 from messages.events import Pageview
 from ranking.state.clock import SESSION_GAP_MS
 from ranking.stored import Stored
 
-_Guess = TypeVar("_Guess")
 _SWEEP_EVERY = 8192
 
 
-class OpenQuestions(Generic[_Guess]):
+class OpenQuestions[Guess]:
     """A pageview is a question if its reader's next one comes later, within half an hour, and is a first read."""
 
-    _open: Stored[dict[str, tuple[int, str, _Guess | None]]]
+    _open: Stored[dict[str, tuple[int, str, Guess | None]]]
 
     def __init__(self) -> None:
         self._open = {}
         self._until_sweep = _SWEEP_EVERY
 
-    def advance(self, view: Pageview, first_read: bool, guess: _Guess | None) -> _Guess | None:
+    def advance(self, view: Pageview, first_read: bool, guess: Guess | None) -> Guess | None:
         """Keeps the guess made at this pageview, and returns the earlier guess that this pageview answers."""
         asked_ms, article_id, earlier = self._open.get(view.user_id, (0, "", None))
         gap_ms = view.timestamp_ms - asked_ms

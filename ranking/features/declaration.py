@@ -23,7 +23,7 @@ class Features(dict[str, Driver | None]):
         return len(self) - 1
 
     @classmethod
-    def joined(cls, *groups: "Features") -> "Features":
+    def joined(cls, *groups: Features) -> Features:
         joined = cls()
         for group in groups:
             for name, reason in group.items():

@@ -1,19 +1,16 @@
 """Articles that were found elsewhere, in the order given."""
 
-from ranking.arrays import Records, Rows, kernel
+from ranking.arrays import Rows, kernel
 from ranking.requests import Requests, begin_offers, begin_page, offer
-from ranking.rules.same_story import repeats_story
+from ranking.rules.variety import ALL_RULES, Variety, lets_in
 
 
 @kernel
-def offer_named(requests: Requests, index: int, articles: Rows, fingerprints: Records) -> None:
+def offer_named(requests: Requests, index: int, articles: Rows, variety: Variety) -> None:
     request, listed = requests.records[index], requests.candidates[index]
     begin_offers(requests, index)
     for article in articles:
-        if not (
-            request.refuses_twins
-            and repeats_story(fingerprints, article, listed, request.count, requests.reads, request)
-        ):
+        if lets_in(variety, ALL_RULES, requests, index, article, listed, request.count):
             offer(requests, index, article)
 
 

@@ -29,7 +29,7 @@ class Quotas(NamedTuple):
     rotate_after: int = ListSettings().rotate_after
     paywalled_shares: tuple[float, float] = (1.0, 1.0)  # for a visitor and for a subscriber
 
-    def under(self, settings: ListSettings) -> "Quotas":
+    def under(self, settings: ListSettings) -> Quotas:
         return self._replace(
             category_cap=settings.category_cap,
             distinct_stories=settings.distinct_stories,

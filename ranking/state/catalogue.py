@@ -1,7 +1,7 @@
 """What is known of each article, in arrays indexed by a dense row number."""
 
 from collections.abc import Iterable
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -20,7 +20,6 @@ _LONGEST_TITLE = 500
 _LONGEST_URL = 2048
 _TAGS, _AUTHORS = 6, 2
 LABEL_CODES = 1 << 13
-_Name = TypeVar("_Name", str, int)
 
 _FACTS = np.dtype(
     [
@@ -51,13 +50,13 @@ _FACTS = np.dtype(
 )
 
 
-class Codes(dict[_Name | None, int]):
+class Codes[Name: (str, int)](dict[Name | None, int]):
     """Numbers names as they come. No name is 0."""
 
-    def __missing__(self, name: _Name | None) -> int:
+    def __missing__(self, name: Name | None) -> int:
         return self.setdefault(name, len(self) + 1) if name else 0
 
-    def known(self, name: _Name | None) -> int:
+    def known(self, name: Name | None) -> int:
         """Adds no name: an unknown one gets a number that nothing has."""
         return self.get(name, -1) if name else 0
 

@@ -40,7 +40,7 @@ class Reader(msgspec.Struct, gc=False):
     merged_into: str | None = None  # then it holds nothing else
     merged_ms: int = 0  # of the latest merge from or into this id, or the latest use of a merged one
 
-    def copy(self) -> "Reader":
+    def copy(self) -> Reader:
         return self.__copy__()  # type: ignore[attr-defined, no-any-return]
 
     def clear(self) -> None:
@@ -105,7 +105,7 @@ class Reader(msgspec.Struct, gc=False):
         by_time = {own.timestamp_ms: own for own in (*self.conversions, conversion)}
         self.conversions = tuple(by_time[ms] for ms in sorted(by_time)[-_MOST_CONVERSIONS:])
 
-    def absorb(self, other: "Reader", other_id: str, now_ms: int) -> None:
+    def absorb(self, other: Reader, other_id: str, now_ms: int) -> None:
         """Absorbing the same again changes nothing."""
         if other.latest_ms > self.latest_ms:
             self.publisher_id, self.portal_id, self.latest_ms = other.publisher_id, other.portal_id, other.latest_ms

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
-from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -19,9 +18,6 @@ from replay.newsroom.rhythm import DAY_MS, START_MS
 from replay.newsroom.writing import load_topics
 
 __all__ = ["START_MS", "Newsroom", "generate"]
-
-
-_Event = TypeVar("_Event", bound=LogEvent)
 
 
 @dataclass(frozen=True)
@@ -39,11 +35,11 @@ class Newsroom:
         events: list[LogEvent] = [*self.articles, *self.pageviews, *self.impressions, *self.conversions]
         return sorted(events, key=_time_of)
 
-    def ending_at(self, end_ms: int) -> "Newsroom":
+    def ending_at(self, end_ms: int) -> Newsroom:
         """The same, moved in time so that nothing happens after that."""
         shift_ms = end_ms - _time_of(self.events()[-1])
 
-        def moved(events: list[_Event], time: str = "timestamp_ms") -> list[_Event]:
+        def moved[Kind: LogEvent](events: list[Kind], time: str = "timestamp_ms") -> list[Kind]:
             return [replace(event, **{time: _time_of(event) + shift_ms}) for event in events]
 
         articles = moved(self.articles, "published_at_ms")

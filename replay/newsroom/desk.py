@@ -32,7 +32,7 @@ class Piece:
     topic: int
     appeal: float
     half_life_ms: int
-    story: list["Piece"] = field(repr=False)
+    story: list[Piece] = field(repr=False)
 
     def attention(self, now_ms: int) -> float:
         return float(self.appeal * 0.5 ** ((now_ms - self.published_ms) / self.half_life_ms))

@@ -69,7 +69,7 @@ def python_values(column: Column) -> list[Any]:
         return column
     try:
         return list(column.to_pylist())
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return [_python_value(scalar) for scalar in column]
 
 
@@ -78,7 +78,7 @@ def _python_value(scalar: pa.Scalar) -> object:
         return scalar.as_py()
     except UnicodeDecodeError as error:
         return error.object
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return f"{scalar.value} as {scalar.type}"
 
 

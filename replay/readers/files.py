@@ -4,13 +4,12 @@ import glob
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 import pyarrow as pa
 
 from messages.errors import UserError
 
-FilesOrTable: TypeAlias = Sequence[str] | pa.Table  # paths, folders and globs; or the rows themselves
+type FilesOrTable = Sequence[str] | pa.Table  # paths, folders and globs; or the rows themselves
 _LOG_SUFFIXES = {".parquet", ".parq", ".pq", ".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".json"}
 _WRAPPING_SUFFIXES = {".gz", ".bz2", ".zst", ".lz4", ".gpg", ".pgp", ".asc"}
 

@@ -42,7 +42,7 @@ class SortedPageviews:
                 [None] * len(column) if column.null_count == len(column) else column.to_pylist()
                 for column in table.columns
             )
-            yield list(map(Pageview, *columns))
+            yield list(map(Pageview, *columns, strict=True))
 
     def close(self) -> None:
         self._spool.close()

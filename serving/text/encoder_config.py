@@ -1,7 +1,7 @@
 """The steps of a sentence-transformers model, read from its config files. What cannot be honoured is refused."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import orjson
@@ -10,8 +10,6 @@ from messages.errors import UserError
 from serving.text import encoder_schemas as schemas
 from serving.text.encoder_files import MODULES, EncoderFiles
 from serving.text.settings import DEFAULT_ENCODER
-
-_Config = TypeVar("_Config")
 
 
 class EncoderConfig:
@@ -64,13 +62,13 @@ class EncoderConfig:
             raise self._unsupported(f"its default_prompt_name, {model.default_prompt_name}, is not among its prompts")
         return model.prompts[model.default_prompt_name] or ""
 
-    def _optional(self, schema: type[_Config], folder: str, name: str) -> _Config:
+    def _optional[Config](self, schema: type[Config], folder: str, name: str) -> Config:
         # The default encoder's optional files change nothing, and an offline cache from 0.1 does not hold them.
         if self._files.model == DEFAULT_ENCODER or not self._files.has(folder, name):
             return schema()
         return self._read(schema, folder, name)
 
-    def _read(self, schema: type[_Config], folder: str, name: str) -> _Config:
+    def _read[Config](self, schema: type[Config], folder: str, name: str) -> Config:
         path = self._files.path(folder, name)
         try:
             return msgspec.convert(_without_unset(orjson.loads(path.read_bytes())), schema)

@@ -68,7 +68,7 @@ class SentenceEncoder:
         return EncoderConfig(self._files)
 
     @cached_property
-    def _bert(self) -> "Bert":
+    def _bert(self) -> Bert:
         from serving.text.bert import Bert  # imports TensorFlow, which takes seconds
 
         prompt = self._config.default_prompt if self._prefix is None else self._prefix

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,8 +27,6 @@ _QUERIES_PER_CALL, _QUERIES_PER_LITE_CALL = 10, 256
 _CONSISTENCY = "Bounded"
 # A server makes a new collection ready in several seconds.
 _CREATE_TIMEOUT_S = 30.0
-
-_Result = TypeVar("_Result")
 
 
 class MilvusIndex:
@@ -163,7 +161,7 @@ class MilvusIndex:
 
         return self._call(attempt)
 
-    def _call(self, request: Callable[[Any], _Result]) -> _Result:
+    def _call[Result](self, request: Callable[[Any], Result]) -> Result:
         import grpc
         from pymilvus import MilvusClient, MilvusException
 

@@ -1,20 +1,18 @@
 """Puts the messages of several partitions back into the order in which they were sent."""
 
 from bisect import bisect_right
-from typing import Generic, TypeVar
 
 from streams.kafka.offsets import Partition
 
-_Item = TypeVar("_Item")
 _MOST_WAITING = 300_000
 GAP_WAIT_S = 3.0
 
 
-class Merge(Generic[_Item]):
+class Merge[Item]:
     """The order is Kafka's record time, then a replay's numbering or else the event's own time."""
 
     def __init__(self) -> None:
-        self._waiting: list[tuple[int, int, int, bytes | None, int, _Item]] = []
+        self._waiting: list[tuple[int, int, int, bytes | None, int, Item]] = []
         self._latest: dict[Partition, tuple[int, int]] = {}
         self._arrivals = 0
         self._next_number: dict[bytes, int] = {}
@@ -23,7 +21,7 @@ class Merge(Generic[_Item]):
     def __len__(self) -> int:
         return len(self._waiting)
 
-    def add(self, partition: Partition, sent_ms: int, event_ms: int, replay: bytes | None, item: _Item) -> None:
+    def add(self, partition: Partition, sent_ms: int, event_ms: int, replay: bytes | None, item: Item) -> None:
         """`replay` is the value of the replay header."""
         number = int.from_bytes(replay[8:16]) if replay else event_ms
         # A partition's own order always stands, whatever its times say.
@@ -31,7 +29,7 @@ class Merge(Generic[_Item]):
         self._arrivals += 1
         self._waiting.append((*place, self._arrivals, replay and replay[:8], number, item))
 
-    def release(self, unfinished: list[Partition], now_s: float) -> list[_Item]:
+    def release(self, unfinished: list[Partition], now_s: float) -> list[Item]:
         """What no message still to be fetched from the `unfinished` partitions, or from a replay, could precede."""
         waiting = self._waiting
         waiting.sort()

@@ -7,7 +7,7 @@ import logging
 import time
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import msgspec
 from confluent_kafka import Message
@@ -28,7 +28,6 @@ POSITION_KEY = b"position"  # in the catalogue: the sum of the offsets of `artic
 _ARTICLE, _RULE, _DELETED, _ALIAS, _MERGED = b"article:", b"rule:", b"deleted:", b"alias:", b"merged:"
 
 Edit = Article | Withdrawal | Rule | RuleRemoval
-_Value = TypeVar("_Value")
 _encode = msgspec.msgpack.Encoder().encode
 
 
@@ -83,7 +82,7 @@ class AcceptedReader:
         self._kafka = kafka
         self._written = Offsets(kafka, kafka.accepted_topic, uncommitted=True)
 
-    def notes(self, prefix: str, kind: type[_Value]) -> dict[str, _Value]:
+    def notes[Value](self, prefix: str, kind: type[Value]) -> dict[str, Value]:
         ends = Offsets(self._kafka, self._kafka.accepted_topic).ends()
         latest = {_key(message).decode(): message for message in self._read(NOTES, ends)}
         return {name: decoded(message, kind) for name, message in latest.items() if name.startswith(prefix)}

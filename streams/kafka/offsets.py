@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
@@ -14,7 +14,6 @@ PATIENCE_S = 60.0
 _FIRST_ATTEMPT_S = 2.0
 _PARTITIONS_KNOWN_FOR_S = 1.0
 _NO_SUCH_TIME = -1
-_Answer = TypeVar("_Answer")
 
 
 class Offsets:
@@ -78,7 +77,7 @@ class Offsets:
 
         return self._retried(offsets)
 
-    def _retried(self, request: Callable[[float], _Answer]) -> _Answer:
+    def _retried[Answer](self, request: Callable[[float], Answer]) -> Answer:
         began_s, attempt_s = time.monotonic(), min(_FIRST_ATTEMPT_S, self._timeout_s)
         while True:
             try:

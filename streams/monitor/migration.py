@@ -48,7 +48,7 @@ def migrate_first_release(folder: Path, snapshot: Snapshot) -> None:
         with path.open("rb") as file:
             file.seek(_HEADER_BYTES)
             snapshot.save(_converted(_Unpickler(file).load()))
-    except (pickle.UnpicklingError, EOFError):
+    except pickle.UnpicklingError, EOFError:
         log.warning("%s is damaged; its state is rebuilt", path)
     if not snapshot.problem:
         path.unlink()

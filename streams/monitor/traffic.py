@@ -59,7 +59,7 @@ class Traffic:
         starts_ms, sums = self._sums.table()
         is_recent = starts_ms >= wall_ms - _RECENT_MS
         recent = sums[is_recent, _LATENCIES:].sum(axis=0)
-        recent_ms = max(wall_ms - starts_ms[is_recent].min(initial=wall_ms), _STEP_MS)
+        recent_ms = max(wall_ms - int(starts_ms[is_recent].min(initial=wall_ms)), _STEP_MS)
         return TrafficFigures(
             self._series(wall_ms),
             round(float(recent.sum() * 1000 / recent_ms), 1),

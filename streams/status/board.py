@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -31,7 +31,6 @@ BACKGROUND_ROLES: dict[str, type[RoleStatus]] = {
 }
 _SKIP_AHEAD_AFTER_MS = 300_000
 
-_Kind = TypeVar("_Kind", bound=RoleStatus)
 _decode = msgspec.json.Decoder(Status).decode
 
 
@@ -77,12 +76,12 @@ class StatusBoard:
                     self._latest[name] = message.timestamp()[1], _decode(value)
         self._refreshed_ms = now_ms
 
-    def all(self, kind: type[_Kind], within_ms: int = FRESH_MS) -> list[_Kind]:
+    def all[Kind: RoleStatus](self, kind: type[Kind], within_ms: int = FRESH_MS) -> list[Kind]:
         """Those that were live at the last refresh, most recently heard last."""
         stale_ms = self._refreshed_ms - within_ms
         return [status for sent_ms, status in self._latest.values() if sent_ms > stale_ms and isinstance(status, kind)]
 
-    def one(self, kind: type[_Kind]) -> _Kind | None:
+    def one[Kind: RoleStatus](self, kind: type[Kind]) -> Kind | None:
         return next(reversed(self.all(kind)), None)
 
     def workers(self) -> list[WorkerStatus]:

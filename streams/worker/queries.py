@@ -45,7 +45,7 @@ async def serve_queries(
             while hmac.compare_digest(greeting, token.encode()):
                 writer.write(_frame(await answer(_decode_queries(await _read_frame(reader)))))
                 await writer.drain()
-        except (OSError, EOFError):
+        except OSError, EOFError:
             pass
         except Exception:
             log.exception("Could not answer the HTTP API")
@@ -99,6 +99,6 @@ class WorkerLine:
             reader, writer = self._streams
             writer.write(_frame(queries))
             return _decode_answers(await _read_frame(reader))
-        except (OSError, EOFError):
+        except OSError, EOFError:
             self.close()
             return [None] * len(queries)

@@ -1,6 +1,6 @@
 from msgspec.structs import replace
 
-from messages.events import Conversion, Rule
+from messages.events import Conversion, Rule, stable_key
 from messages.experiments import ExperimentSettings, Group
 from messages.placements import ListSettings
 from serving.composer import Policy
@@ -41,3 +41,11 @@ def test_a_visitor_and_a_subscriber_get_their_own_shares_of_paywalled_stories(de
     assert desk.ask(user_id="member") == [*range(7), 50, 51, 52]
     desk.send(Rule("scoop", "pin", "9"))
     assert desk.ask(limit=3) == [9, 50, 51]
+
+
+def test_similar_articles_keep_to_a_placements_share_and_cap(desk):
+    desk.publish(6, is_paywalled={0: True, 1: True}, category={2: "a", 3: "a"})
+    near = {"purpose": "similar", "neighbours": [stable_key(str(n)) for n in range(6)], "limit": 4}
+    assert desk.ask(**near, settings=ListSettings(paywalled_share=0.25, category_cap=1)) == [0, 2, 4, 5]
+    desk.set(category_cap=1)
+    assert desk.ask(**near) == [0, 1, 2, 3]

@@ -102,7 +102,7 @@ class Ranker(keras.layers.Layer):  # type: ignore[misc]
     def typical(self) -> dict[str, float]:
         return dict(zip(self._all_names(), self.centre.numpy().tolist(), strict=True))
 
-    def adopt(self, other: "Ranker") -> None:
+    def adopt(self, other: Ranker) -> None:
         """Takes over what a ranker of other features has learned. A feature that it lacked starts with no weight."""
         rows, other_rows = self._named_rows(), other._named_rows()
         for own, theirs in zip(self.weights, other.weights, strict=True):

@@ -75,7 +75,7 @@ def published_scores(
 ) -> dict[str, float | None]:
     """`space` holds the vectors that the predictions are looked up among."""
     _, targets, scopes = examples
-    predictions = predictions / np.maximum(np.linalg.norm(predictions, axis=1, keepdims=True), 1e-9)
+    predictions = predictions / np.linalg.norm(predictions, axis=1, keepdims=True).clip(1e-9)
     shown = {scope: dataset.of_scope(scope) for scope in set(scopes.tolist())}
     rows = []
     for prediction, target, scope in zip(predictions, targets, scopes.tolist(), strict=True):

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 from aiohttp import web
@@ -23,7 +22,6 @@ from serving.models.versions import ModelFolder
 from streams.kafka.clients import KafkaSettings
 from streams.monitor.experiment_reports import earlier_reports
 
-_Result = TypeVar("_Result")
 _HEADERS = {"Referrer-Policy": "no-referrer", "Cache-Control": "no-cache"}
 
 
@@ -34,7 +32,7 @@ def routes(kafka: KafkaSettings, models: Path) -> list[web.AbstractRouteDef]:
 
     reports_before = lru_cache(1)(partial(earlier_reports, kafka))
 
-    async def from_kafka(read: Callable[[], _Result]) -> _Result:
+    async def from_kafka[Result](read: Callable[[], Result]) -> Result:
         try:
             return await asyncio.get_running_loop().run_in_executor(thread, read)
         except UserError as error:

@@ -46,8 +46,8 @@ def _service(stats: Stats) -> Iterator[Metric]:
     service = stats.service
     yield _gauge("workers", "Workers that own shards.", service.workers)
     yield _by("role", "role_up", "1 while the role reports.", dict(stats.running))
-    yield _gauge("lag_events", "Articles and pageviews not yet handled.", service.lag)
-    yield _gauge("trainer_lag_events", "Articles and pageviews that the trainer has not taken in.", service.trainer_lag)
+    yield _gauge("lag_events", "Input messages not yet handled.", service.lag)
+    yield _gauge("trainer_lag_events", "Input messages that the trainer has not taken in.", service.trainer_lag)
     yield _gauge(
         "model_version", "The version that every worker has; 0 while one has none.", service.model_version or 0
     )

@@ -178,7 +178,7 @@ def test_a_prefix_replaces_the_default_prompt(voting):
 
 def test_the_pooling_can_leave_out_the_prompt_and_the_opening_token(voting):
     tokenizer = Tokenizer.from_file(str(voting / "tokenizer.json"))
-    tokenizer.post_processor = processors.TemplateProcessing("[CLS] $A [SEP]", None, [("[CLS]", 1), ("[SEP]", 0)])
+    tokenizer.post_processor = processors.TemplateProcessing([{"ids": [1]}, {"seq": "A"}, {"ids": [0]}])
     tokenizer.save(str(voting / "tokenizer.json"))
     amend(voting / "config_sentence_transformers.json", PROMPTS)
     assert direction(voting, "up down") == DOWN
