@@ -45,6 +45,9 @@ class Recipients:
                 rows = _rows(path, Columns(_READER, {"user_id": column} if column else {}), settings.encoding)
                 self.add(filter(None, (_id_in(path, row.get("user_id"), "user_id") for row in rows)))
 
+        if patterns and not len(self):
+            raise UserError(f"There is no reader's id in {', '.join(patterns)}")
+
     def add_earlier_mails(self, patterns: Sequence[str]) -> None:
         for path in find_files(patterns)[0]:
             self._store.executemany("INSERT INTO sent VALUES (?, ?)", _sent_in(path))
@@ -87,7 +90,11 @@ def _sent_in(path: Path) -> Iterator[tuple[int, int]]:
     for row in _rows(path, Columns(_MAIL, {}), "utf-8"):
         if not row.keys() & {"items", "article_id"}:
             raise UserError(f"{path} is no newsletter: it has neither items nor article_id")
-        reader = stable_key(restored(_id_in(path, row.get("user_id"), "user_id") or ""))
+        if not (user_id := _id_in(path, row.get("user_id"), "user_id")):
+            if any(row.values()):
+                raise UserError(f"{path} has a mail without a user_id")
+            continue
+        reader = stable_key(restored(user_id))
         for item in row["items"] if isinstance(row.get("items"), list) else [row]:
             article_id = _id_in(path, item.get("article_id") if isinstance(item, dict) else item, "article_id")
             yield reader, stable_key(restored(article_id or ""))
