@@ -14,6 +14,7 @@ PLAN_VARIABLE = "NEXTREAD_PLAN"
 Role = Literal["intake", "worker", "embedder", "trainer", "monitor", "web"]
 ROLES: tuple[Role, ...] = get_args(Role)
 BACKGROUND: tuple[Role, ...] = ("embedder", "trainer", "monitor")  # no list waits for these
+BACKGROUND_NICENESS = 5  # a third of the share of a busy process beside it; at 15 it would be a thirtieth
 
 
 class Plan(msgspec.Struct, frozen=True):

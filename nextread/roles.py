@@ -16,7 +16,7 @@ import msgspec
 import uvloop
 
 from messages.errors import UserError
-from nextread.plan import BACKGROUND, PLAN_VARIABLE, Plan, unique_name
+from nextread.plan import BACKGROUND, BACKGROUND_NICENESS, PLAN_VARIABLE, Plan, unique_name
 from nextread.runtime import WithoutRepeats, import_tensorflow, prepare_process
 
 if TYPE_CHECKING:
@@ -26,7 +26,6 @@ log = logging.getLogger("nextread.roles")
 
 _THREAD_TURN_S = 0.001  # Python's usual 5 ms would show in the latency whenever a background thread runs
 _STANDBY_STATE_KEPT_S = 3600
-_BACKGROUND_NICENESS = 5  # a third of the share of a busy process beside it; at 15 it would be a thirtieth
 
 
 def _services(plan: Plan) -> Services:
@@ -113,7 +112,7 @@ def run_role(role: str, process_name: str, stop: Flag) -> None:
 
     plan = msgspec.json.decode(os.environ[PLAN_VARIABLE], type=Plan)
     if role in BACKGROUND:
-        os.nice(_BACKGROUND_NICENESS)  # before any thread starts, as each has its own
+        os.nice(BACKGROUND_NICENESS)  # before any thread starts, as each has its own
     folder = Path(plan.state, process_name)
     folder.mkdir(parents=True, exist_ok=True)
     name = unique_name(folder)

@@ -1,5 +1,6 @@
 """`nextread newsletter`"""
 
+import os
 import re
 import time
 from contextlib import closing
@@ -16,6 +17,7 @@ from messages.placements import MAX_LIMIT
 from nextread.cli.log_options import JsonOption, print_json, with_input_options
 from nextread.cli.results import output_file, results
 from nextread.cli.service_options import DataDirOption, KafkaOption, kafka_settings
+from nextread.plan import BACKGROUND_NICENESS
 from nextread.settings import load_settings
 from nextread.terminal import progress_bars
 
@@ -65,6 +67,8 @@ def newsletter(
         pattern = filters.query(load_settings().resolved_placements(), purpose="day")
     except Rejected as reason:
         raise UserError(str(reason)) from None
+
+    os.nice(BACKGROUND_NICENESS)
 
     async def mail(workers: Workers) -> dict[str, int]:
         if active_since:

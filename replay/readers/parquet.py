@@ -32,7 +32,9 @@ def _read(
 ) -> Iterator[Batch]:
     names = wanted.match(path, schema.names)
     holds_lists = "timestamp" in names and _is_list(schema.field(names["timestamp"]).type)
-    batch_rows = 1024 if holds_lists else _BATCH_ROWS.get(wanted.kind, 4096)
+    batch_rows = _BATCH_ROWS.get(wanted.kind, 4096)
+    if any(_is_list(schema.field(name).type) for name in names.values()):
+        batch_rows = min(batch_rows, 1024)
     for rows in batches(batch_rows, columns=list(dict.fromkeys(names.values()))):
         columns = {field: rows[name] for field, name in names.items()}
         if holds_lists:

@@ -41,6 +41,7 @@ log = logging.getLogger(__name__)
 
 _QUERIES_FIRST_S = 0.025  # while pages wait for answers, the journal is taken in fewer and larger batches
 _LISTS_SENT_TOGETHER = 1000  # when there is a backlog, as the broker's work goes by the number of requests
+_BUSY_FOR_S = 0.05  # after a pageview or a read
 _CHECKPOINT_EVERY_S = 1.0
 _CHECKPOINT_WHEN_IDLE_S = 0.1
 _SNAPSHOT_EVERY_S = 300.0
@@ -134,12 +135,20 @@ class Worker:
             self._output.send(self._kafka.topics.merges, value, handover.user_id, headers=headers)
 
     async def _answer_queries(self, queries: Sequence[Query]) -> list[Answer | None]:
-        """Runs between two batches. An export's also wait for all pageviews that are being handled."""
+        """Runs between two batches."""
         if all(map(_is_of_an_export, queries)):
-            async with self._busy:
-                return self._answers_to(queries)
+            return await self._answer_export(queries)
         self._queried_s = time.monotonic()
         return self._answers_to(queries)
+
+    async def _answer_export(self, queries: Sequence[Query]) -> list[Answer | None]:
+        """It waits for the pageviews that are being handled, and then leaves live readers as much time as it took."""
+        async with self._busy:
+            began_s = time.monotonic()
+            answers = self._answers_to(queries)
+        if began_s - max(self._handled_s, self._queried_s) < _BUSY_FOR_S:
+            await asyncio.sleep(time.monotonic() - began_s)
+        return answers
 
     def _answers_to(self, queries: Sequence[Query]) -> list[Answer | None]:
         shards = self._availability.shards(time.monotonic())
