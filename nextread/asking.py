@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import closing
 
 import uvloop
 
@@ -18,16 +19,15 @@ def with_workers[Result](
     kafka: KafkaSettings, job: Callable[[Workers], Awaitable[Result]], most_queries: int = 1
 ) -> Result:
     async def run() -> Result:
-        workers = Workers(kafka, most_queries, _PATIENCE_S)
         following = asyncio.create_task(workers.follow())
         try:
             return await job(workers)
         except Refusal as refusal:
-            raise UserError(
-                f"{refusal}: see `nextread status`, and that this machine reaches http.worker_host"
-            ) from None
+            advice = "see `nextread status`, and that this machine reaches http.worker_host"
+            raise UserError(f"{refusal}: {advice}") from None
         finally:
             following.cancel()
 
     require_topics(kafka)
-    return uvloop.run(run())
+    with closing(Workers(kafka, most_queries, _PATIENCE_S)) as workers:
+        return uvloop.run(run())

@@ -4,7 +4,7 @@ import asyncio
 import secrets
 from collections import deque
 from collections.abc import Callable
-from itertools import islice
+from itertools import count, islice, takewhile
 
 import msgspec
 from msgspec.structs import replace
@@ -25,7 +25,7 @@ _Recipient = tuple[str, list[int]]
 
 
 async def add_active_readers(workers: Workers, recipients: Recipients, since_ms: int, until_ms: int) -> None:
-    for shard in range(workers.shard_count):
+    for shard in takewhile(lambda shard: shard < workers.shard_count, count()):  # known after the first answer
         start: str | None = ""
         while start is not None:
             answer = await workers.ask(

@@ -12,7 +12,6 @@ from messages.events import shard_of
 from messages.problems import Problem
 from messages.queries import Answer, Endpoint, ListQuery, Query
 from nextread.web.replies import unavailable
-from streams.kafka.admin import shard_count
 from streams.kafka.clients import KafkaSettings, KafkaUnavailable
 from streams.status.board import StatusBoard
 from streams.status.roles import WebStatus
@@ -36,7 +35,7 @@ class Workers:
         self.outage: Problem | None = Problem("role_down", "The web role is starting")
         self.problems: list[Problem] = []
         self._board = StatusBoard(kafka, timeout_s=2)
-        self.shard_count = shard_count(kafka)
+        self.shard_count = 1  # until a worker is heard
         self._lines: dict[Endpoint, WorkerLine] = {}
         # A shard keeps its last worker until another claims it, since a silence may be Kafka's and not the worker's.
         self._owners: dict[int, Endpoint] = {}
@@ -77,6 +76,9 @@ class Workers:
             self.outage = None if is_failover else outage
             await asyncio.sleep(_LOOK_EVERY_S)
 
+    def close(self) -> None:
+        self._board.close()
+
     def _note_workers(self) -> None:
         workers = self._board.workers()
         self._heard = {shard: worker.endpoint for worker in workers if worker.endpoint for shard in worker.answering}
@@ -88,6 +90,7 @@ class Workers:
             endpoint: WorkerLine(endpoint, self._most_queries) for endpoint in endpoints - self._lines.keys()
         }
         if workers:
+            self.shard_count = workers[-1].shard_count
             self.model_version = max(worker.model_version or 0 for worker in workers) or None
 
     def _line_for(self, query: Query) -> WorkerLine | None:
