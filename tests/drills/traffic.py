@@ -14,7 +14,7 @@ from replay.newsroom import generate
 from tests.site import now_ms
 
 _PAGEVIEWS_A_TICK, _TICK_S = 5, 0.1
-_ON_EVERY_PAGE = ["about us", "contact"]  # never taken down, so that no race decides what an impression holds
+_ON_EVERY_PAGE = ["about", "contact"]  # never taken down, so that no race decides what an impression holds
 
 
 def producer_for(servers, **options):
@@ -111,13 +111,13 @@ class Traffic(threading.Thread):
 
     def _log_in(self):
         """The visitor's pages are their own, so that it does not matter under which id a read is counted."""
-        visitor, account = f"visitor {len(self.merges)}", self._being_read()["user_id"]
+        visitor, account = f"visitor-{len(self.merges)}", self._being_read()["user_id"]
         if account in self.deleted or account in self.merges:
             return
         self.merges[visitor] = account
         self._show(visitor, f"list of {visitor}")
         for page in ("before", "after"):
-            self._read({"user_id": visitor, "article_id": f"{page} {visitor}", "timestamp_ms": now_ms()})
+            self._read({"user_id": visitor, "article_id": f"{page}-{visitor}", "timestamp_ms": now_ms()})
             self._send("merges", account, {"user_id": account, "from": visitor})
 
     def _subscribe(self):
