@@ -40,6 +40,7 @@ class Traffic(threading.Thread):
         for name in _ON_EVERY_PAGE:
             self._send("articles", name, {"article_id": name, "title": name})
         self._flush()
+        self.sent.append(None)  # an impression that overtook their records would not hold them
 
     def run(self):
         while not self._ended.wait(_TICK_S):
@@ -117,7 +118,8 @@ class Traffic(threading.Thread):
         self.merges[visitor] = account
         self._show(visitor, f"list of {visitor}")
         for page in ("before", "after"):
-            self._read({"user_id": visitor, "article_id": f"{page}-{visitor}", "timestamp_ms": now_ms()})
+            self._send("articles", name := f"{page}-{visitor}", {"article_id": name, "title": name})
+            self._read({"user_id": visitor, "article_id": name, "timestamp_ms": now_ms()})
             self._send("merges", account, {"user_id": account, "from": visitor})
 
     def _subscribe(self):
