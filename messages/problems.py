@@ -14,6 +14,7 @@ ProblemKind = Literal[
     "empty_lists",
     "missing_lists",
     "refused_writes",
+    "feed_broken",
     "model_unavailable",
     "model_damaged",
     "milvus_unavailable",

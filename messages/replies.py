@@ -70,5 +70,17 @@ class Deleted(msgspec.Struct):
     deleted: bool
 
 
+class Rights(msgspec.Struct):
+    rights: str
+
+
+class Session(msgspec.Struct):
+    session: str
+
+
+class RecentReaders(msgspec.Struct):
+    user_ids: list[str]
+
+
 class Failure(msgspec.Struct):
     error: str

@@ -15,6 +15,7 @@ import pyarrow as pa
 from messages.errors import UserError
 from messages.parsing.times import parse_time
 from messages.recommendations import Recommendation
+from nextread.output import output_file
 from nextread.progress import counted, fetch_encoder_for, read_log, training_bar
 from nextread.runtime import import_tensorflow
 from nextread.settings import Settings, load_settings, with_overrides
@@ -22,7 +23,6 @@ from nextread.terminal import progress_bars
 from replay.counts import LogCounts
 
 if TYPE_CHECKING:
-    from nextread.web.dashboard.page import Report
     from replay.goal_scores import GoalResult
     from replay.scoreboard import Lead
 
@@ -52,7 +52,6 @@ class BacktestResult:
     leads: dict[str, Lead]  # by measure
     log: LogCounts
     model_version: int | None
-    charts: Report
     orders: pa.Table
     goals: dict[str, GoalResult]
 
@@ -80,6 +79,7 @@ def backtest(
     impressions: object = (),
     conversions: object = (),
     on_orders: Callable[[list[Recommendation]], object] | bool = True,
+    report: str | os.PathLike[str] | None = None,
 ) -> BacktestResult:
     """Runs the live ranking code on a log, with retraining on the way, and scores every strategy.
 
@@ -87,6 +87,7 @@ def backtest(
     `compare` holds lists of your own by name, `features` are classes of your own, and `settings` override the settings
     file. The result's `lists` stay empty if `on_lists` is False, or a function that takes each batch of them.
     `orders` and `on_orders` are the same for the pages that `impressions` showed.
+    `report` is where to save the HTML report.
     """
     chosen = settings if isinstance(settings, Settings) else with_overrides(load_settings(), settings or {})
     if strategy:
@@ -95,18 +96,20 @@ def backtest(
     lists, orders = _Kept(), _Kept()
 
     with ExitStack() as stack:
+        from nextread.report.samples import Samples
         from ranking.strategies import STRATEGIES
         from replay.own_lists import OwnLists
 
+        page, samples = stack.enter_context(output_file(Path(report) if report else None)), Samples()
         if taken := set(compare or ()) & set(STRATEGIES):
             raise UserError(f"{taken.pop()} is one of nextread's strategies: give your lists another name")
         own = {name: OwnLists(name, _source(given), chosen.input) for name, given in (compare or {}).items()}
         activity = _source(impressions), _source(conversions)
-        log = stack.enter_context(read_log(_source(pageviews), _source(articles), chosen.input, *activity))
+        log = stack.enter_context(read_log(source := _source(pageviews), _source(articles), chosen.input, *activity))
         fetch_encoder_for(log, chosen.training.text)
         import_tensorflow()
-        from nextread.web.dashboard.page import Report
-        from nextread.web.dashboard.stats import model_versions
+        from nextread.report.comparison import comparison_of_backtest
+        from nextread.report.page import report_page
         from replay.backtest import backtest as run
         from serving.composer import Policy
         from serving.models.versions import ModelFolder
@@ -122,11 +125,14 @@ def backtest(
         chunks = counted(log.events(), bars, "Backtesting", log.event_count)
         if take := orders.unless(on_orders):
             learner.orders = PageOrders(from_ms, take, chosen.resolved_placements())
-        scoreboard, goals = run(chunks, learner, from_ms, lists.unless(on_lists), own)
-        charts = Report(f"Backtest of {used}", used, scoreboard.quality(), model_versions(models))
-    if unmatched := [name for name in own if not own[name].matched]:
-        raise UserError(f"No list of {unmatched[0]} is for a tested pageview: check their ids, times and time zone")
-    figures = scoreboard.report(), scoreboard.leads(used), log.counts, learner.recommender.switch.version, charts
+        takers = list(filter(None, [lists.unless(on_lists), samples.add if page else None]))
+        scoreboard, goals = run(chunks, learner, from_ms, takers, own)
+        if unmatched := [name for name in own if not own[name].matched]:
+            raise UserError(f"No list of {unmatched[0]} is for a tested pageview: check their ids, times and time zone")
+        if page:
+            comparison = comparison_of_backtest(scoreboard, used)
+            page.write(report_page(comparison, samples, models.manifests(), log, source, from_ms))
+    figures = scoreboard.report(), scoreboard.leads(used), log.counts, learner.recommender.switch.version
     return BacktestResult(lists.table(), *figures, orders.table(), goals.report())
 
 

@@ -11,9 +11,9 @@ from nextread.settings import Settings
 
 PLAN_VARIABLE = "NEXTREAD_PLAN"
 
-Role = Literal["intake", "worker", "embedder", "trainer", "monitor", "web"]
+Role = Literal["intake", "worker", "embedder", "trainer", "monitor", "feeds", "web"]
 ROLES: tuple[Role, ...] = get_args(Role)
-BACKGROUND: tuple[Role, ...] = ("embedder", "trainer", "monitor")  # no list waits for these
+BACKGROUND: tuple[Role, ...] = ("embedder", "trainer", "monitor", "feeds")  # no list waits for these
 BACKGROUND_NICENESS = 5  # a third of the share of a busy process beside it; at 15 it would be a thirtieth
 
 
@@ -23,6 +23,7 @@ class Plan(msgspec.Struct, frozen=True):
     lists_from_ms: int
     in_lockstep: bool  # wait for vectors and models instead of doing without, as `simulate` does
     has_local_broker: bool
+    secret: str  # signs the tokens of readers; the same on every node
 
 
 def unique_name(folder: Path) -> str:

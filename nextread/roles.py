@@ -91,6 +91,14 @@ def _monitor(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
     Monitor(settings.kafka, options, folder).run(stop)
 
 
+def _feeds(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
+    from streams.feeds.role import FeedsRole
+
+    settings = plan.settings
+    role = FeedsRole(settings.kafka, settings.site.polled, settings.site.poll_every_s, settings.input)
+    uvloop.new_event_loop().run_until_complete(role.run(stop))
+
+
 def _web(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
     from nextread.web.server import serve
 
@@ -103,6 +111,7 @@ _RUNNERS: dict[str, Callable[[Plan, Path, str, Flag], None]] = {
     "embedder": _embedder,
     "trainer": _trainer,
     "monitor": _monitor,
+    "feeds": _feeds,
     "web": _web,
 }
 

@@ -54,7 +54,7 @@ class Service:
         self.http = http
         self.settings = settings
         self.board = StatusBoard(settings.kafka, timeout_s=5)
-        self.status = NodeStatus()
+        self.status = NodeStatus(has_feeds=bool(settings.site.feeds))
         self._supervisor = supervisor
         self._recorded: object = None
         self._started_s = time.monotonic()
@@ -99,7 +99,7 @@ def running_service(data_dir: Path, settings: Settings, launch: Launch) -> Itera
             raise UserError(f"The disk of {folder.path} is full: make room, and start again")
         plan = _plan(folder, _with_servers(folder, supervisor, settings, launch), launch, not settings.kafka.servers)
         settings, environment = plan.settings, {PLAN_VARIABLE: msgspec.json.encode(plan).decode()}
-        for role in launch.roles:
+        for role in (role for role in launch.roles if role != "feeds" or settings.site.feeds):
             for name in [f"worker-{n + 1}" for n in range(settings.service.workers)] if role == "worker" else [role]:
                 argv = python_argv("nextread.roles", role, name)
                 supervisor.start(name, argv, environment, is_essential=role not in BACKGROUND)
@@ -118,9 +118,10 @@ def _plan(folder: DataFolder, settings: Settings, launch: Launch, has_local_brok
         raise UserError(
             f"{workers} workers need as many shards, and the histories topic began with {shards} partitions"
         )
+    accepted, state = AcceptedReader(settings.kafka), str(_state_folder(folder, settings))
     if (lists_from_ms := launch.lists_from_ms) == "now":
-        lists_from_ms = AcceptedReader(settings.kafka).first_value("lists from", time.time_ns() // 1_000_000)
-    return Plan(settings, str(_state_folder(folder, settings)), lists_from_ms, launch.in_lockstep, has_local_broker)
+        lists_from_ms = accepted.first_value("lists from", time.time_ns() // 1_000_000)
+    return Plan(settings, state, lists_from_ms, launch.in_lockstep, has_local_broker, accepted.secret())
 
 
 def _with_servers(folder: DataFolder, supervisor: Supervisor, settings: Settings, launch: Launch) -> Settings:
@@ -131,7 +132,7 @@ def _with_servers(folder: DataFolder, supervisor: Supervisor, settings: Settings
     for port, purpose in ((launch.kafka_port, "Kafka"), (launch.milvus_port, "Milvus")):
         free_port(port, purpose)  # before anything is downloaded or started
     if "web" in launch.roles:
-        Keys(http.host)
+        Keys(http.host, settings.site.origins)
         free_port(http.port, "HTTP", http.host)
     if starts_milvus:
         service = replace(service, milvus=start_milvus(supervisor, folder.milvus, launch.milvus_port))

@@ -15,7 +15,7 @@ from messages.parsing.columns import InputSettings
 from messages.parsing.values import MAX_ID_LENGTH
 from messages.placements import MAX_PLACEMENTS, ListSettings, Placement
 from messages.recommendations import Strategy
-from nextread.web.settings import HttpSettings
+from nextread.web.settings import HttpSettings, SiteSettings
 from streams.kafka.clients import KafkaSettings
 from training.settings import TrainingSettings
 
@@ -37,6 +37,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     service: ServiceSettings = ServiceSettings()
     kafka: KafkaSettings = KafkaSettings()
     http: HttpSettings = HttpSettings()
+    site: SiteSettings = SiteSettings()
     input: InputSettings = msgspec.field(default_factory=InputSettings)
     training: TrainingSettings = TrainingSettings()
     lists: ListSettings = ListSettings()

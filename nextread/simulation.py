@@ -35,7 +35,7 @@ def scratch_service(
     kafka = KafkaSettings(partitions=max(settings.kafka.partitions, service.workers))
     # The replay has already applied the input settings.
     own = replace(settings, service=replace(service, milvus=""), kafka=kafka, input=InputSettings())
-    roles = [role for role in ROLES if is_live or role != "web"]
+    roles = [role for role in ROLES if role != "feeds" and (is_live or role != "web")]
     with (
         tempfile.TemporaryDirectory(prefix="nextread-") as folder,
         running_service(

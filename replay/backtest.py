@@ -32,10 +32,10 @@ def backtest(
     chunks: Iterable[Sequence[Event]],
     learner: Learner,
     from_ms: int,
-    on_lists: OnLists | None,
+    takers: Sequence[OnLists],
     own: Mapping[str, OwnLists] = {},
 ) -> Backtest:
-    """Hands on the lists for pageviews from `from_ms` on, and returns their figures."""
+    """Hands `takers` the lists for pageviews from `from_ms` on, and returns their figures."""
     recommender, engine = learner.recommender, learner.recommender.engine
     scoreboard = Scoreboard(engine.catalogue, from_ms, own)
     goals = GoalScores(recommender.strategy, engine.conversions, from_ms)
@@ -49,6 +49,8 @@ def backtest(
                     raise UserError(problems[0].cause)
                 scoreboard.add(scored)
                 goals.add(scored)
-                if on_lists and any(view.timestamp_ms >= from_ms for view in scored.candidates.pageviews):
-                    on_lists([message for message in recommender.lists(scored) if message.timestamp_ms >= from_ms])
+                if takers and any(view.timestamp_ms >= from_ms for view in scored.candidates.pageviews):
+                    lists = [message for message in recommender.lists(scored) if message.timestamp_ms >= from_ms]
+                    for take in takers:
+                        take(lists)
     return Backtest(scoreboard, goals)

@@ -12,7 +12,7 @@ from typing import Self
 
 import pyarrow as pa
 
-from messages.events import LogEvent
+from messages.events import Article, LogEvent
 from messages.parsing.columns import ARTICLE_FIELDS, PAGEVIEW_FIELDS, Columns, InputSettings
 from messages.parsing.times import parse_time
 from replay.counts import LogCounts
@@ -76,6 +76,9 @@ class Log:
                 yield chunk
                 chunk = []
 
+    def articles(self) -> Iterator[Article]:
+        return (article for _, article in self._articles.arrivals())
+
     def close(self) -> None:
         self._pageviews.close()
         self._articles.close()
@@ -131,7 +134,7 @@ def _read_articles(
     columns = Columns(ARTICLE_FIELDS, settings.article_columns)
     wanted = Wanted("article", columns, article_rows.REQUIRED, counts.articles)
     checker = article_rows.ArticleChecker(settings, counts.articles)
-    batches = map(checker.check, read_files(files, wanted, settings.encoding, on_file_read))
+    batches = map(checker.check, read_files(files, wanted, settings, on_file_read))
     articles = stack.enter_context(closing(SortedArticles(batches, counts)))
     check_usable(wanted)
     return articles
@@ -147,7 +150,7 @@ def _read_pageviews(
     columns = Columns(PAGEVIEW_FIELDS, settings.pageview_columns)
     wanted = Wanted("pageview", columns, pageview_rows.REQUIRED, counts.pageviews)
     checker = pageview_rows.PageviewChecker(settings, time.time_ns() // 1_000_000, counts.pageviews)
-    tables = map(checker.check, read_files(files, wanted, settings.encoding, on_file_read))
+    tables = map(checker.check, read_files(files, wanted, settings, on_file_read))
     pageviews = stack.enter_context(closing(SortedPageviews(tables, counts)))
     check_usable(wanted)
     return pageviews

@@ -44,7 +44,7 @@ def _rows(source: FilesOrTable, settings: InputSettings) -> Iterator[tuple[dict[
     """Each row's pageview and items. None may be skipped, as it would count as a miss."""
     columns = Columns(PAGEVIEW_FIELDS | {"items": ("items",)}, settings.pageview_columns)
     wanted = Wanted("pageview", columns, REQUIRED, TableCounts())
-    for batch in read_files(find_parts(source)[0], wanted, settings.encoding, lambda: None):
+    for batch in read_files(find_parts(source)[0], wanted, settings, lambda: None):
         cells = {batch.names[field]: python_values(batch.columns[field]) for field in REQUIRED if field in batch.names}
         for row, items in enumerate(python_values(batch.columns.get("items", [None] * batch.size))):
             yield {name: values[row] for name, values in cells.items()}, items

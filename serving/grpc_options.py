@@ -1,8 +1,9 @@
 """The options of every gRPC channel."""
 
-import ipaddress
 import re
 from urllib.parse import urlsplit
+
+from messages.urls import is_loopback
 
 
 def channel_options(address: str) -> dict[str, int]:
@@ -18,7 +19,6 @@ def channel_options(address: str) -> dict[str, int]:
 
 def _is_loopback(address: str) -> bool:
     try:
-        host = urlsplit("//" + re.sub(r"^\w+:/+", "", address)).hostname or ""
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:  # another name
+        return is_loopback(urlsplit("//" + re.sub(r"^\w+:/+", "", address)).hostname or "")
+    except ValueError:
         return False

@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from email.utils import parsedate_to_datetime
 
 from messages.errors import UserError
 from messages.parsing.columns import InputSettings, find_zone
@@ -22,6 +23,26 @@ _WRITTEN = re.compile(
     r"(?:[T, ]+(\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?)\s*([AP]M)?\s*(Z|UTC|GMT|[+-][\d:]+)?)?",
     re.ASCII,
 )
+# As in RSS, mail and HTTP: Mon, 04 Mar 2024 10:00:00 GMT
+_MAIL_DATE = re.compile(
+    r"((?:\w+,? +)?\d\d? +[A-Z]{3,9} +\d{4} +\d\d?:\d\d(?::\d\d)?) *([A-Z]+|[+-]\d\d:?\d\d)?", re.ASCII
+)
+# Names that feeds use beyond those of RFC 822, and that mean one thing. Python takes -0000 for a local time.
+_OFFSETS = {
+    name: offset
+    for offset, names in {
+        "+0000": "-0000 WET",
+        "+0100": "BST CET MEZ WEST",
+        "+0200": "CEST EET MESZ",
+        "+0300": "EEST MSK",
+        "+0900": "JST KST",
+        "+1000": "AEST",
+        "+1100": "AEDT",
+        "+1200": "NZST",
+        "+1300": "NZDT",
+    }.items()
+    for name in names.split()
+}
 
 
 class AmbiguousDate(Rejected):
@@ -75,6 +96,8 @@ class TimeReader:
         except ValueError:
             pass
         try:
+            if mailed := _MAIL_DATE.fullmatch(text.upper()):
+                return _from_mail_date(*mailed.groups(""))
             return datetime.fromisoformat(self._as_iso(text, column))
         except ValueError:
             raise Rejected(f"{column} is not a time in ISO 8601 or an epoch number", text) from None
@@ -103,6 +126,11 @@ class TimeReader:
         if second > 12:
             return False
         raise AmbiguousDate(f"{column} has an ambiguous day and month: set --date-order day-first or month-first", text)
+
+
+def _from_mail_date(local: str, zone: str) -> datetime:
+    """Without a zone, or with a name that is not known, it is a local time."""
+    return parsedate_to_datetime(f"{local} {_OFFSETS.get(zone, zone.replace(':', ''))}")
 
 
 def _from_epoch(number: int | float | Decimal, column: str, trusts_units: bool) -> int:

@@ -21,8 +21,9 @@ from nextread.cli.log_options import (
     print_json,
     with_input_options,
 )
-from nextread.cli.results import output_file, print_table, results, with_margin
+from nextread.cli.results import print_table, results, with_margin
 from nextread.cli.service_options import FromOption, OutOption, ReportOption, StrategyOption
+from nextread.output import output_file
 from nextread.settings import load_settings
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ def backtest(
     strategy = strategy or settings.service.strategy
     if orders and not impressions:
         raise UserError("--orders needs --impressions")
-    with output_file(out) as file, output_file(orders) as ordered, output_file(report_path) as page:
+    with output_file(out) as file, output_file(orders) as ordered:
         result = api.backtest(
             pageviews,
             articles,
@@ -79,11 +80,8 @@ def backtest(
             impressions=impressions,
             conversions=conversions,
             on_orders=(lambda lists: ordered.write(encode_lines(lists))) if ordered else False,
+            report=report_path,
         )
-        if page:
-            from nextread.web.dashboard.page import report_page
-
-            page.write(report_page(result.charts))
 
     print_counts(result.log)
     if not as_json:

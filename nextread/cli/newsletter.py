@@ -15,8 +15,9 @@ from messages.parsing.times import parse_time
 from messages.parsing.values import Rejected
 from messages.placements import MAX_LIMIT
 from nextread.cli.log_options import JsonOption, print_json, with_input_options
-from nextread.cli.results import output_file, results
+from nextread.cli.results import results
 from nextread.cli.service_options import DataDirOption, KafkaOption, kafka_settings
+from nextread.output import output_file
 from nextread.plan import BACKGROUND_NICENESS
 from nextread.settings import load_settings
 from nextread.terminal import progress_bars

@@ -1,43 +1,17 @@
-"""What `simulate`, `backtest`, `train` and `evaluate` share: the output file and tables."""
+"""The tables that commands print."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from messages.errors import UserError
-
 if TYPE_CHECKING:
     from ranking.evaluation.intervals import Interval
 
 results = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 120)
-
-
-@contextmanager
-def output_file(path: Path | None) -> Iterator[BinaryIO | None]:
-    """Opened before the work, so a bad path fails at once. A file of that name is replaced only by a whole one."""
-    if path is None:
-        yield None
-        return
-    in_place = path.exists() and not path.is_file()  # a pipe or a device
-    draft = path if in_place else path.with_name(f"{path.name}.partial")
-    try:
-        file = draft.open("wb")
-    except OSError as error:
-        raise UserError(f"Cannot write {path}: {error.strerror}") from error
-    try:
-        with file:
-            yield file
-        if not in_place:
-            draft.replace(path)
-    finally:
-        if not in_place:
-            draft.unlink(missing_ok=True)
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -31,7 +31,7 @@ FromOption = Annotated[
 OutOption = Annotated[Path | None, typer.Option(dir_okay=False, help="Write the lists to this file, one a line.")]
 ReportOption = Annotated[
     Path | None,
-    typer.Option("--report", dir_okay=False, metavar="FILE.html", help="Save the charts as one self-contained page."),
+    typer.Option("--report", dir_okay=False, metavar="FILE.html", help="Save a report to forward, as one page."),
 ]
 
 

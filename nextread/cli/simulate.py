@@ -3,9 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import msgspec
+
 from messages.errors import UserError
 from messages.parsing.columns import InputSettings
 from messages.parsing.times import parse_time
+from messages.recommendations import Recommendation
 from nextread.cli.log_options import (
     ArticlesOption,
     JsonOption,
@@ -14,7 +17,7 @@ from nextread.cli.log_options import (
     print_json,
     with_input_options,
 )
-from nextread.cli.results import output_file, print_table
+from nextread.cli.results import print_table
 from nextread.cli.service_options import (
     FromOption,
     ModelDirOption,
@@ -25,12 +28,14 @@ from nextread.cli.service_options import (
     WorkersOption,
     with_options,
 )
+from nextread.output import output_file
 from nextread.progress import fetch_encoder_for, read_log
 from nextread.settings import ServiceSettings, load_settings
 from nextread.terminal import console, progress_bars
 
 if TYPE_CHECKING:
     from nextread.service import Service
+    from replay.log import Log
 
 
 @with_input_options
@@ -71,7 +76,7 @@ def simulate(
                 pass
             report = {"strategy": own.strategy, **simulation.report()}
             if page:
-                page.write(_charts(service, report["questions"]))
+                page.write(_report_page(service, report["questions"], log, pageviews, from_ms))
             kafka = service.settings.kafka
             for messages in read_to_end(kafka, kafka.topics.recommendations) if file else ():
                 assert file is not None
@@ -85,11 +90,12 @@ def simulate(
         print_table("Simulation", ["", ""], rows)
 
 
-def _charts(service: Service, questions: int) -> bytes:
-    from nextread.web.dashboard.page import Report, report_page
-    from nextread.web.dashboard.stats import model_versions
+def _report_page(service: Service, questions: int, log: Log, source: list[str], from_ms: int) -> bytes:
+    from nextread.report.comparison import comparison_of_simulation
+    from nextread.report.page import report_page
+    from nextread.report.samples import Samples
     from serving.models.versions import ModelFolder
-    from streams.monitor.evaluation import SERVED
+    from streams.kafka.reading import read_to_end, value_of
     from streams.monitor.figures import latest_figures
 
     # The monitor publishes its series less often than its totals.
@@ -98,6 +104,8 @@ def _charts(service: Service, questions: int) -> bytes:
     )
     figures = latest_figures(service.board)
     assert figures is not None
-    settings = service.settings.service
-    models = model_versions(ModelFolder(Path(settings.model_dir)))
-    return report_page(Report(f"Simulation of {settings.strategy}", SERVED, figures.quality, models, figures.traffic))
+    settings, kafka, samples = service.settings.service, service.settings.kafka, Samples()
+    for messages in read_to_end(kafka, kafka.topics.recommendations):
+        samples.add(msgspec.json.decode(value_of(message), type=Recommendation) for message in messages)
+    models = ModelFolder(Path(settings.model_dir)).manifests()
+    return report_page(comparison_of_simulation(figures, settings.strategy), samples, models, log, source, from_ms)

@@ -9,6 +9,7 @@ import msgspec
 import typer
 
 from messages.errors import UserError
+from messages.parsing.times import format_time
 from messages.problems import Problem
 from nextread.cli.log_options import JsonOption, print_json
 from nextread.cli.service_options import DataDirOption, KafkaOption, kafka_settings
@@ -91,9 +92,12 @@ def _local_problems(data_dir: Path | None) -> list[Problem]:
 
 
 def _print_report(report: dict[str, Any]) -> None:
-    problems = report.pop("problems")
+    problems, feeds = report.pop("problems"), report.pop("feeds")
     for name, value in report.items():
         shown = ", ".join(f"{key} {part}" for key, part in value.items()) if isinstance(value, dict) else value
         typer.echo(f"{name.replace('_', ' '):14} {'none' if value in (None, {}) else shown}")
+    for feed in feeds:
+        state = f"{feed.entries:,} entries at {format_time(feed.read_ms)}" if feed.read_ms else "not read yet"
+        typer.echo(f"{'feed':14} {feed.name}: {state}")
     for problem in problems:
         typer.echo(f"{'problem':14} {problem.cause}")

@@ -42,7 +42,7 @@ class Recipients:
             if path.suffix.lower() == ".txt":
                 self.add(_ids_in_lines(path, settings.encoding, column or "user_id"))
             else:
-                rows = _rows(path, Columns(_READER, {"user_id": column} if column else {}), settings.encoding)
+                rows = _rows(path, Columns(_READER, {"user_id": column} if column else {}), settings)
                 self.add(filter(None, (_id_in(path, row.get("user_id"), "user_id") for row in rows)))
 
         if patterns and not len(self):
@@ -73,11 +73,11 @@ def _ids_in_lines(path: Path, encoding: str, header: str) -> Iterator[str]:
         raise UserError(f"{path} is not {encoding} text: set --encoding") from None
 
 
-def _rows(path: Path, columns: Columns, encoding: str) -> Iterator[dict[str, Any]]:
+def _rows(path: Path, columns: Columns, settings: InputSettings) -> Iterator[dict[str, Any]]:
     """None may be skipped, as someone would get no mail, or the same story again."""
     wanted = Wanted("pageview", columns, ("user_id",), TableCounts())
     sources: list[Path | pa.Table] = [path]
-    for batch in read_files(sources, wanted, encoding, lambda: None):
+    for batch in read_files(sources, wanted, settings, lambda: None):
         for cells in zip(*map(python_values, batch.columns.values()), strict=True):
             yield dict(zip(batch.columns, cells, strict=True))
     for reason, found in wanted.counts.skipped.items():
@@ -87,7 +87,7 @@ def _rows(path: Path, columns: Columns, encoding: str) -> Iterator[dict[str, Any
 
 def _sent_in(path: Path) -> Iterator[tuple[int, int]]:
     restored = as_written if ".csv" in path.name.lower() else str
-    for row in _rows(path, Columns(_MAIL, {}), "utf-8"):
+    for row in _rows(path, Columns(_MAIL, {}), InputSettings()):
         if not row.keys() & {"items", "article_id"}:
             raise UserError(f"{path} is no newsletter: it has neither items nor article_id")
         if not (user_id := _id_in(path, row.get("user_id"), "user_id")):

@@ -1,24 +1,31 @@
 """What the endpoints work with."""
 
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from aiohttp import web
+from msgspec.structs import replace
 
-from messages.parsing.parser import Parser
+from messages.events import Impression, Pageview
+from messages.parsing.parser import Parser, to_json
+from messages.queries import Answer, ListQuery
 from nextread.plan import Plan
 from nextread.web.articles import Articles
 from nextread.web.in_transit import InTransit
 from nextread.web.refusals import Refusals
 from nextread.web.similar import SimilarArticles
+from nextread.web.widget.gate import Gate
 from nextread.web.workers import Workers
-from nextread.web.writer import Writer
+from nextread.web.writer import Record, Writer
 from serving.vectors.milvus_index import MilvusIndex
+from streams.status.roles import WebStatus
 
 
 class Backend:
     def __init__(self, plan: Plan) -> None:
         settings = plan.settings
+        self.kafka = settings.kafka
         self.topics = settings.kafka.topics
         self.placements = settings.resolved_placements()
         self.parser = Parser(settings.input)
@@ -27,8 +34,28 @@ class Backend:
         self.articles = Articles(settings.kafka)
         self.in_transit = InTransit()
         self.refusals = Refusals()
+        self.gate = Gate(settings.site, plan.secret)
         milvus = settings.service.milvus
         self.similar = SimilarArticles(MilvusIndex(milvus, settings.kafka.group)) if milvus else None
+
+    async def record_pageviews(self, views: Sequence[Pageview]) -> None:
+        await self.writer.write([Record(self.topics.pageviews, to_json(view), view.user_id) for view in views])
+        self.in_transit.add(views, time.monotonic())
+
+    async def record_impressions(self, shown: Sequence[Impression]) -> None:
+        await self.writer.write([Record(self.topics.impressions, to_json(item), item.user_id) for item in shown])
+        self.in_transit.add([item for item in shown if item.article_ids], time.monotonic())
+
+    async def list_for(self, query: ListQuery) -> Answer:
+        """With the reader's events that the worker may not have yet."""
+        user_id = query.user_id or ""
+        query.in_transit = self.in_transit.of(user_id, time.monotonic())
+        answer = await self.workers.ask(query)
+        self.in_transit.drop(user_id, query.in_transit[: answer.arrived])
+        return answer
+
+    def status(self) -> WebStatus:
+        return replace(self.refusals.status(), widget=dict(self.gate.pages))
 
 
 BACKEND = web.AppKey("backend", Backend)

@@ -17,13 +17,13 @@ _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 async def read_body(request: web.Request) -> bytes:
     try:
-        if (request.content_length or 0) <= MAX_BODY_BYTES:
+        if (request.content_length or 0) <= request.client_max_size:
             return await request.read()
     except web.HTTPRequestEntityTooLarge:
         pass
     except web.RequestPayloadError, ConnectionError:
         raise Refusal(400, "the body is cut short or wrongly encoded") from None
-    raise Refusal(413, f"the body is larger than the limit of {MAX_BODY_BYTES} bytes")
+    raise Refusal(413, f"the body is larger than the limit of {request.client_max_size} bytes")
 
 
 async def messages_in[Message](request: web.Request, parse: Callable[[bytes], Message]) -> list[Message]:
@@ -33,7 +33,7 @@ async def messages_in[Message](request: web.Request, parse: Callable[[bytes], Me
     try:
         items = _split(body)
     except msgspec.DecodeError, RecursionError:
-        raise Refusal(400, "the body is not valid JSON") from None
+        raise _refusal(400, "the body is not valid JSON", "", body) from None
     if len(items) > MAX_BATCH:
         raise Refusal(413, f"the list has {len(items)} items, and the limit is {MAX_BATCH}", cause="too many items")
     return [_parsed(parse, bytes(item), f"item {index}: ") for index, item in enumerate(items)]
@@ -43,4 +43,10 @@ def _parsed[Message](parse: Callable[[bytes], Message], raw: bytes, place: str) 
     try:
         return parse(raw)
     except Rejected as reason:
-        raise Refusal(413 if isinstance(reason, TooLarge) else 400, f"{place}{reason}", cause=reason.cause) from None
+        raise _refusal(413 if isinstance(reason, TooLarge) else 400, f"{place}{reason}", reason.cause, raw) from None
+
+
+def _refusal(status: int, reason: str, cause: str, message: bytes) -> Refusal:
+    refusal = Refusal(status, reason, cause=cause)
+    refusal.message = message
+    return refusal

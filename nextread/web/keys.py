@@ -2,10 +2,12 @@
 
 import hmac
 import os
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
+from urllib.parse import urlsplit
 
 from messages.errors import UserError
-from nextread.web.settings import is_loopback
+from messages.urls import is_loopback
 
 SHORTEST_KEY = 16
 
@@ -16,14 +18,15 @@ class Level(IntEnum):
     ANYONE = 0
     READ = 1
     WRITE = 2
-    ADMIN = 3
+    EDITOR = 3
+    ADMIN = 4
 
 
-VARIABLES = {level: f"NEXTREAD_{level.name}_KEY" for level in (Level.READ, Level.WRITE, Level.ADMIN)}
+VARIABLES = {level: f"NEXTREAD_{level.name}_KEY" for level in Level if level}
 
 
 class Keys:
-    def __init__(self, host: str) -> None:
+    def __init__(self, host: str, site_origins: Sequence[str] = ()) -> None:
         """A variable may hold several keys with commas between, so that one can be replaced without a gap."""
         self._levels: dict[bytes, Level] = {}
         for level, variable in VARIABLES.items():
@@ -36,6 +39,12 @@ class Keys:
                     raise UserError(f"{variable} repeats a key that has fewer rights: give each level its own")
         if not self._levels and not is_loopback(host):
             raise UserError(f"Listening on {host} needs an API key: set one or more of {', '.join(VARIABLES.values())}")
+        # A proxy that does not pass on `Host` would make the whole internet look like this machine.
+        if not self._levels and (public := [o for o in site_origins if not is_loopback(urlsplit(o).hostname or "")]):
+            raise UserError(f"The widget on {public[0]} makes this service public: set {VARIABLES[Level.ADMIN]}")
+
+    def __iter__(self) -> Iterator[tuple[bytes, Level]]:
+        return iter(self._levels.items())
 
     def __bool__(self) -> bool:
         return bool(self._levels)

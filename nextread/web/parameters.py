@@ -12,6 +12,7 @@ from messages.paging import keys_in
 from messages.parsing.values import MAX_ID_LENGTH, Rejected, to_id
 from messages.placements import MAX_LIMIT, Placement, find_placement
 from messages.queries import ListQuery
+from messages.urls import MAX_URL_LENGTH
 from ranking.sources.protocol import LIST_LENGTH
 from ranking.state.clock import HOUR_MS
 from ranking.state.histories import MOST_READS
@@ -87,6 +88,11 @@ class RankFilters(Place):
 
 class HistoryParameters(_Parameters):
     limit: Annotated[int, Meta(ge=1, le=MOST_READS)] = 100
+
+
+class SearchParameters(_Parameters):
+    q: Annotated[str, Meta(max_length=MAX_URL_LENGTH, description="Else the latest articles.")] = ""
+    limit: Annotated[int, Meta(ge=1, le=MAX_LIMIT)] = 20
 
 
 def parameters_of[Kind: _Parameters](request: web.Request, kind: type[Kind]) -> Kind:

@@ -18,6 +18,7 @@ class Refusal(Exception):
         self.cause = cause or reason
         self.status = status
         self.headers = headers
+        self.message: bytes | None = None  # the part of the body that is at fault
 
 
 def unavailable(reason: str) -> Refusal:

@@ -10,13 +10,14 @@ from aiohttp.http import HttpProcessingError
 
 from messages.errors import UserError
 from nextread.plan import Plan
-from nextread.web import dashboard
-from nextread.web.access import Access
+from nextread.web.access import ACCESS, Access
 from nextread.web.backend import BACKEND, Backend
 from nextread.web.bodies import MAX_BODY_BYTES
-from nextread.web.keys import Keys
+from nextread.web.dashboard import handlers, pages
+from nextread.web.openapi import routes as docs
 from nextread.web.replies import failures_as_json
-from nextread.web.routes import articles, docs, events, health, lists, readers, rules
+from nextread.web.routes import articles, events, health, lists, readers, rules, sessions
+from nextread.web.widget import routes as widget
 from streams.status.heartbeat import Heartbeat
 
 log = logging.getLogger(__name__)
@@ -28,15 +29,14 @@ _STOP_WITHIN_S = 2.0
 
 
 def make_app(plan: Plan) -> web.Application:
-    settings, backend = plan.settings, Backend(plan)
-    access = Access(Keys(settings.http.host), settings.http.allowed_origins)
+    settings, backend, access = plan.settings, Backend(plan), Access(plan.settings)
     middlewares = [failures_as_json, backend.refusals.count, access.guard]
     app = web.Application(middlewares=middlewares, client_max_size=MAX_BODY_BYTES)
     app.on_response_prepare.append(access.add_headers)
-    app[BACKEND] = backend
-    for module in (events, articles, lists, readers, rules, health, docs):
+    app[BACKEND], app[ACCESS] = backend, access
+    for module in (events, articles, lists, readers, rules, sessions, health, docs, pages, widget):
         app.add_routes(module.routes)
-    app.add_routes(dashboard.routes(settings.kafka, Path(settings.service.model_dir)))
+    app.add_routes(handlers.routes(settings.kafka, Path(settings.service.model_dir)))
     return app
 
 
@@ -51,8 +51,8 @@ async def serve(plan: Plan, name: str, stop: Flag) -> None:
         await web.TCPSite(runner, http.host, http.port, backlog=1024).start()
     except OSError as error:
         raise UserError(f"Cannot use port {http.port} for HTTP: {error.strerror}") from error
-    following = asyncio.gather(backend.workers.follow(), backend.articles.follow())
-    with Heartbeat(plan.settings.kafka, name, backend.refusals.status):
+    following = asyncio.gather(backend.workers.follow(), backend.articles.follow(), app[ACCESS].sessions.follow())
+    with Heartbeat(plan.settings.kafka, name, backend.status):
         while not stop.is_set():
             await asyncio.sleep(0.1)
             if following.done():

@@ -39,14 +39,15 @@ class PeriodSums:
         return periods * self.step_ms, sums
 
     def joined(self, most_rows: int, since_ms: int = 0) -> tuple[Longs, Doubles, int]:
-        """The table in periods that are long enough for it to fit, and their length."""
+        """The table in periods that are long enough for it to fit, and their length. An empty row begins each gap."""
         starts_ms, sums = self.table()
         starts_ms, sums = starts_ms[starts_ms >= since_ms], sums[starts_ms >= since_ms]
         for step_ms in (factor * self.step_ms for factor in _STEP_FACTORS):
             if len(np.unique(starts_ms // step_ms)) <= most_rows:
                 break
         periods, sums = _summed(starts_ms // step_ms, sums)
-        return periods * step_ms, sums, step_ms
+        gaps = np.flatnonzero(np.diff(periods) > 1) + 1
+        return np.insert(periods, gaps, periods[gaps - 1] + 1) * step_ms, np.insert(sums, gaps, 0, axis=0), step_ms
 
 
 def ratios(numerators: Doubles, denominators: Doubles) -> list[float | None]:

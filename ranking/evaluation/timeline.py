@@ -48,6 +48,7 @@ class Timeline:
 
     def __init__(self, names: Sequence[str], days: int) -> None:
         self._names = names
+        self._shown_ms = days * DAY_MS
         self._totals = np.zeros(1 + 2 * len(names))
         self._sums = PeriodSums(_STEP_MS, len(self._totals), days * DAY_MS // _STEP_MS)
         self._coverage = PeriodSums(HOUR_MS, 1 + len(names), days * 24)
@@ -72,11 +73,13 @@ class Timeline:
         return self._scores(self._totals)
 
     def quality(self) -> Quality:
-        latest_first = self._sums.table()[1][::-1]
+        starts_ms, sums = self._sums.table()
+        since_ms = int(starts_ms.max(initial=0)) - self._shown_ms
+        latest_first = sums[starts_ms >= since_ms][::-1]
         recent = latest_first[: np.searchsorted(latest_first[:, 0].cumsum(), _RECENT_QUESTIONS) + 1].sum(axis=0)
         points = int(np.clip(latest_first[:, 0].sum() / _QUESTIONS_PER_POINT, _FEWEST_POINTS, _MOST_POINTS))
-        times_ms, sums, _ = self._sums.joined(points)
-        hours_ms, covered, _ = self._coverage.joined(_MOST_POINTS)
+        times_ms, sums, _ = self._sums.joined(points, since_ms)
+        hours_ms, covered, _ = self._coverage.joined(_MOST_POINTS, since_ms)
         return Quality(
             self.overall(),
             self._scores(recent),

@@ -7,7 +7,6 @@ from random import Random
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from msgspec.structs import replace
 
 from messages.errors import UserError
 from messages.events import Article, Conversion, Impression, LogEvent, Pageview
@@ -33,17 +32,7 @@ class Newsroom:
     def events(self) -> list[LogEvent]:
         """In time order."""
         events: list[LogEvent] = [*self.articles, *self.pageviews, *self.impressions, *self.conversions]
-        return sorted(events, key=_time_of)
-
-    def ending_at(self, end_ms: int) -> Newsroom:
-        """The same, moved in time so that nothing happens after that."""
-        shift_ms = end_ms - _time_of(self.events()[-1])
-
-        def moved[Kind: LogEvent](events: list[Kind], time: str = "timestamp_ms") -> list[Kind]:
-            return [replace(event, **{time: _time_of(event) + shift_ms}) for event in events]
-
-        articles = moved(self.articles, "published_at_ms")
-        return Newsroom(articles, moved(self.pageviews), self.topics, moved(self.impressions), moved(self.conversions))
+        return sorted(events, key=time_of)
 
     def write(self, folder: Path | str) -> None:
         Path(folder).mkdir(parents=True, exist_ok=True)
@@ -74,7 +63,7 @@ def generate(
     return Newsroom(articles, pageviews, hidden_topics, impressions, conversions)
 
 
-def _time_of(event: LogEvent) -> int:
+def time_of(event: LogEvent) -> int:
     return event.published_at_ms or 0 if isinstance(event, Article) else event.timestamp_ms
 
 

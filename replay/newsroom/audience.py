@@ -2,9 +2,9 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, chain
 from random import Random
 
 from messages.events import Pageview
@@ -54,23 +54,43 @@ class _FrontPage:
 
 def read(random: Random, pieces: list[Piece], topic_count: int, reader_count: int, end_ms: int) -> list[Pageview]:
     """In time order."""
-    readers = [
-        _Reader(f"reader-{number}", random.choice(list(TOWNS)), random.sample(range(topic_count), len(_FAVOURITES)))
-        for number in range(1, reader_count + 1)
-    ]
+    readers = [_new_reader(random, f"reader-{number}", topic_count) for number in range(1, reader_count + 1)]
     keenness = [random.lognormvariate(0, 0.7) for _ in readers]
     starts = moments(random, READING, START_MS, end_ms, _VISITS_A_DAY * reader_count)
+    arrivals = zip(starts, random.choices(readers, keenness, k=len(starts)), strict=True)
+    pageviews = chain.from_iterable(visit for _, visit in _visits(random, pieces, arrivals, end_ms))
+    return sorted(pageviews, key=lambda pageview: pageview.timestamp_ms)
+
+
+def passers_by(
+    random: Random, pieces: list[Piece], topic_count: int, start_ms: int, end_ms: int, every_ms: int
+) -> Iterator[Pageview]:
+    """In time order, and made as they are asked for: a steady stream of readers who visit once."""
+    arrivals = ((ms, _new_reader(random, f"visitor-{ms:x}", topic_count)) for ms in range(start_ms, end_ms, every_ms))
+    waiting: list[Pageview] = []
+    for now_ms, visit in _visits(random, pieces, arrivals, end_ms):
+        waiting = sorted(waiting + visit, key=lambda pageview: pageview.timestamp_ms)
+        due = bisect_right(waiting, now_ms, key=lambda pageview: pageview.timestamp_ms)
+        yield from waiting[:due]
+        del waiting[:due]
+
+
+def _new_reader(random: Random, user_id: str, topic_count: int) -> _Reader:
+    return _Reader(user_id, random.choice(list(TOWNS)), random.sample(range(topic_count), len(_FAVOURITES)))
+
+
+def _visits(
+    random: Random, pieces: list[Piece], arrivals: Iterable[tuple[int, _Reader]], end_ms: int
+) -> Iterator[tuple[int, list[Pageview]]]:
     published = [piece.published_ms for piece in pieces]
-    pageviews: list[Pageview] = []
     front_pages: dict[str, _FrontPage] = {}
     stale_at_ms = 0
-    for now_ms, reader in zip(starts, random.choices(readers, keenness, k=len(starts)), strict=True):
+    for now_ms, reader in arrivals:
         if now_ms >= stale_at_ms:
             recent = pieces[bisect_left(published, now_ms - _SHOWN_FOR_MS) : bisect_right(published, now_ms)]
             front_pages = {portal: _FrontPage(recent, portal, now_ms) for portal in TOWNS}
             stale_at_ms = now_ms + _FRONT_PAGE_LASTS_MS
-        pageviews += _visit(random, reader, front_pages[reader.portal], max(now_ms, reader.busy_until_ms), end_ms)
-    return sorted(pageviews, key=lambda pageview: pageview.timestamp_ms)
+        yield now_ms, [*_visit(random, reader, front_pages[reader.portal], max(now_ms, reader.busy_until_ms), end_ms)]
 
 
 def _visit(random: Random, reader: _Reader, front_page: _FrontPage, now_ms: int, end_ms: int) -> Iterator[Pageview]:

@@ -21,22 +21,22 @@ Activity = Impression | Conversion
 def read_impressions(source: FilesOrTable, settings: InputSettings, counts: TableCounts) -> Iterator[list[Activity]]:
     columns = Columns(IMPRESSION_FIELDS, settings.impression_columns)
     wanted = Wanted("impression", columns, ("recommendation_id", "user_id", "timestamp", "article_ids"), counts)
-    return _read(source, wanted, settings.encoding, Parser(settings).impression_from)
+    return _read(source, wanted, settings, Parser(settings).impression_from)
 
 
 def read_conversions(source: FilesOrTable, settings: InputSettings, counts: TableCounts) -> Iterator[list[Activity]]:
     wanted = Wanted(
         "conversion", Columns(CONVERSION_FIELDS, settings.conversion_columns), ("user_id", "timestamp"), counts
     )
-    return _read(source, wanted, settings.encoding, Parser(settings).conversion_from)
+    return _read(source, wanted, settings, Parser(settings).conversion_from)
 
 
 def _read(
-    source: FilesOrTable, wanted: Wanted, encoding: str, parse: Callable[[Mapping[str, Any], int], Activity]
+    source: FilesOrTable, wanted: Wanted, settings: InputSettings, parse: Callable[[Mapping[str, Any], int], Activity]
 ) -> Iterator[list[Activity]]:
     (files, ignored), wall_ms = find_parts(source), time.time_ns() // 1_000_000
     wanted.counts.ignored_files = list(map(str, ignored))
-    for batch in read_files(files, wanted, encoding, lambda: None):
+    for batch in read_files(files, wanted, settings, lambda: None):
         events, columns = [], map(python_values, batch.columns.values())
         names = [batch.names[field] for field in batch.columns]
         for row, cells in enumerate(zip(*columns, strict=True)):

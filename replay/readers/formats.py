@@ -2,39 +2,42 @@
 
 import codecs
 import io
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import pyarrow as pa
 
 from messages.errors import UserError
-from messages.parsing.columns import loose
+from messages.parsing.columns import InputSettings, loose
 from replay.counts import HARMLESS
 from replay.readers.batch import Batch, Wanted, printable
 from replay.readers.decryption import decrypt_ahead, is_encrypted
 from replay.readers.delimited import read_delimited
+from replay.readers.feeds import FEED_SUFFIXES, read_feed_file
 from replay.readers.json_lines import read_json_lines
 from replay.readers.parquet import read_parquet, read_table
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+_XML = re.compile(rb"(\xef\xbb\xbf)?\s*<(\?xml|rss|feed|urlset)\s")
 _UNREAD_SUFFIXES = (".zip", ".tar", ".tgz", ".xz", ".7z", ".xlsx", ".xls", ".avro", ".orc", ".feather")
 
 
 def read_files(
-    sources: Sequence[Path | pa.Table], wanted: Wanted, encoding: str, on_file_read: Callable[[], None]
+    sources: Sequence[Path | pa.Table], wanted: Wanted, settings: InputSettings, on_file_read: Callable[[], None]
 ) -> Iterator[Batch]:
     decrypted = decrypt_ahead([path for path in sources if isinstance(path, Path) and is_encrypted(path)])
     for path in sources:
         try:
             if isinstance(path, Path):
-                batches = _read_file(path, next(decrypted) if is_encrypted(path) else None, wanted, encoding)
+                batches = _read_file(path, next(decrypted) if is_encrypted(path) else None, wanted, settings)
             else:
                 batches = read_table(path, wanted)
             for batch in batches:
                 wanted.counts.rows += batch.size
                 yield batch
         except UnicodeError as error:
-            raise UserError(f"{path} is not {encoding} text{_place_of(error)}: set --encoding") from None
+            raise UserError(f"{path} is not {settings.encoding} text{_place_of(error)}: set --encoding") from None
         except (OSError, pa.ArrowException) as error:
             if "straddl" in str(error):
                 raise UserError(f"{path} has a row of more than 4 MiB, or a quote that is left open") from None
@@ -64,8 +67,8 @@ def _place_of(error: UnicodeError) -> str:
     return f" near {repr(error.object[max(error.start - 20, 0) : error.end + 20])[1:]}"
 
 
-def _read_file(path: Path, contents: bytes | None, wanted: Wanted, encoding: str) -> Iterator[Batch]:
-    name = Path(path.stem if is_encrypted(path) else path.name)
+def _read_file(path: Path, contents: bytes | None, wanted: Wanted, settings: InputSettings) -> Iterator[Batch]:
+    encoding, name = settings.encoding, Path(path.stem if is_encrypted(path) else path.name)
     compression = _COMPRESSIONS.get(name.suffix.lower())
     suffix = (Path(name.stem) if compression else name).suffix.lower()
     if suffix in _UNREAD_SUFFIXES:
@@ -78,8 +81,12 @@ def _read_file(path: Path, contents: bytes | None, wanted: Wanted, encoding: str
         return pa.transcoding_input_stream(open_bytes(), codecs.lookup(encoding).name, "utf-8")
 
     with open_bytes() as stream:
-        is_parquet = stream.read(4) == b"PAR1" or suffix == ".parquet"
-    if is_parquet:
+        first_bytes = stream.read(256)
+    if suffix in FEED_SUFFIXES or _XML.match(first_bytes):
+        with open_bytes() as stream:
+            yield from read_feed_file(path, stream, wanted, settings)
+        return
+    if first_bytes.startswith(b"PAR1") or suffix == ".parquet":
         with open_bytes() as stream:
             yield from read_parquet(path, pa.BufferReader(stream.read()) if compression else stream, wanted)
         return

@@ -4,6 +4,7 @@ The public topics hold whatever was sent, and their compaction would keep a reje
 """
 
 import logging
+import secrets
 import time
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -26,6 +27,7 @@ PARTITIONS = CATALOGUE, LOOKUPS, NOTES = range(3)
 CHECKPOINT = "intake"  # the note without which the other two partitions are not yet whole
 POSITION_KEY = b"position"  # in the catalogue: the sum of the offsets of `articles` that it holds up to there
 _ARTICLE, _RULE, _DELETED, _ALIAS, _MERGED = b"article:", b"rule:", b"deleted:", b"alias:", b"merged:"
+_SECRET = "secret "
 
 Edit = Article | Withdrawal | Rule | RuleRemoval
 _encode = msgspec.msgpack.Encoder().encode
@@ -65,13 +67,26 @@ class AcceptedWriter:
         self._put(CATALOGUE, POSITION_KEY, position)
 
     def put_alias(self, key: bytes, article_id: str | None) -> None:
-        self._put(LOOKUPS, _ALIAS + key, article_id)
+        self.put_lookup(_ALIAS + key, article_id)
+
+    def put_lookup(self, key: bytes, value: object) -> None:
+        self._put(LOOKUPS, key, value)
+
+    def drop_lookup(self, key: bytes) -> None:
+        self._producer.send(self._topic, None, key, partition=LOOKUPS)
 
     def put_note(self, name: str, value: object) -> None:
         self._put(NOTES, name.encode(), value)
 
     def _put(self, partition: int, key: bytes, value: object) -> None:
         self._producer.send(self._topic, bytes([FORMAT_VERSION]) + _encode(value), key, partition=partition)
+
+
+def write_note(kafka: KafkaSettings, name: str, value: object) -> None:
+    """Outside any transaction. It returns once Kafka has the note."""
+    producer = Producer(kafka, linger_ms=0)
+    AcceptedWriter(kafka, producer).put_note(name, value)
+    producer.flush()
 
 
 class AcceptedReader:
@@ -91,10 +106,17 @@ class AcceptedReader:
         """What was noted under this name before, or else this value from now on."""
         if (noted := self.notes(name, int).get(name)) is not None:
             return noted
-        producer = Producer(self._kafka, linger_ms=0)
-        AcceptedWriter(self._kafka, producer).put_note(name, value)
-        producer.flush()
+        write_note(self._kafka, name, value)
         return value
+
+    def secret(self) -> str:
+        """The first that any node has noted, so nodes that start at the same moment agree on it."""
+        partition = self._kafka.accepted_topic, NOTES
+        while True:
+            for messages in read_between(self._kafka, {}, {partition: self._written.ends()[partition]}, True):
+                if noted := [message for message in messages if _key(message).startswith(_SECRET.encode())]:
+                    return cast(str, decoded(noted[0], str))
+            write_note(self._kafka, _SECRET + secrets.token_hex(8), secrets.token_hex(32))
 
     def wait_until_whole(self) -> None:
         while CHECKPOINT not in self.notes(CHECKPOINT, dict):
@@ -121,19 +143,22 @@ class AcceptedReader:
             yield [decoded(message, Edit) for message in current if _key(message).startswith(_ARTICLE)]
 
     def deletions(self) -> Deletions:
-        return Deletions({int.from_bytes(key): until_ms for key, until_ms in self._lookups(_DELETED, int).items()})
+        return Deletions({int.from_bytes(key): until_ms for key, until_ms in self.lookups(_DELETED, int).items()})
 
     def merges(self) -> dict[str, str]:
         """What each merged id was merged into."""
-        return dict(filter(None, self._lookups(_MERGED, tuple[str, str] | None).values()))
+        return dict(self.lookups(_MERGED, tuple[str, str] | None).values())
 
     def aliases(self) -> dict[bytes, str]:
         """The ids of the articles that were sent under a key that does not give their id away."""
-        return {key: article_id for key, article_id in self._lookups(_ALIAS, str | None).items() if article_id}
+        return self.lookups(_ALIAS, str | None)
 
-    def _lookups(self, prefix: bytes, kind: Any) -> dict[bytes, Any]:
-        messages = self._read(LOOKUPS, self._written.ends())
-        return {_key(m).removeprefix(prefix): decoded(m, kind) for m in messages if _key(m).startswith(prefix)}
+    def lookups(self, prefix: bytes, kind: Any) -> dict[bytes, Any]:
+        found = {}
+        for message in self._read(LOOKUPS, self._written.ends()):
+            if (key := _key(message)).startswith(prefix):
+                found[key.removeprefix(prefix)] = None if message.value() is None else decoded(message, kind)
+        return {key: value for key, value in found.items() if value is not None}
 
     def _read(self, number: int, ends: dict[Partition, int]) -> Iterator[Message]:
         partition = self._kafka.accepted_topic, number

@@ -8,6 +8,7 @@ from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
+from messages import dead_letters
 from messages.errors import UserError
 from streams.kafka import accepted
 from streams.kafka.clients import MAX_MESSAGE_BYTES, PASSWORD_VARIABLE, AccessDenied, KafkaSettings, KafkaUnavailable
@@ -66,7 +67,7 @@ def _layout(kafka: KafkaSettings) -> dict[str, _Topic]:
         names.merges: _Topic(1, _kept_for(kafka.retention_days)),
         names.deletions: _Topic(1, _kept_for(kafka.retention_days)),
         names.rules: _Topic(1, edits),
-        names.dead_letters: _Topic(1, _kept_for(14)),
+        names.dead_letters: _Topic(1, _kept_for(dead_letters.KEPT_DAYS)),
         names.journal: _Topic(1, _kept_for(kafka.retention_days) | {"max.message.bytes": MAX_MESSAGE_BYTES}),
         names.histories: _Topic(kafka.partitions, _kept_for(365, "compact,delete") | deleting),
         names.status: _Topic(1, _kept_for(1, "compact,delete") | _SMALL_SEGMENTS),

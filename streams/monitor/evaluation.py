@@ -13,6 +13,7 @@ from messages.experiments import EXISTING, FIRST_TIME, ExperimentSettings
 from messages.recommendations import Strategy, id_in, recommendation_id
 from ranking.evaluation.baseline import PopularBaseline
 from ranking.evaluation.experiment import Experiment
+from ranking.evaluation.margins import ClusterSums
 from ranking.evaluation.questions import OpenQuestions
 from ranking.evaluation.timeline import Timeline
 from ranking.sources.protocol import LIST_LENGTH
@@ -45,6 +46,7 @@ _Waiting = tuple[int, int, Pageview, bool, int, int, bytes]
 OtherEvent = Impression | Conversion | Merge | Forget
 _Between = tuple[int, int, OtherEvent]  # the number of pageviews before it, its arrival, and the event
 _Guess = tuple[bytes, bytes]  # the list as it went out, and the baseline's packed article keys
+_Answer = tuple[_Guess, int, int, int]  # with the article that was read next, the time, and the reader
 
 
 class Arrival(NamedTuple):
@@ -64,6 +66,7 @@ class OnlineEvaluation:
 
     lists_from_offset: Stored[int]  # the lists for earlier journal entries have expired, so they are not misses
     timeline: Stored[Timeline]
+    clusters: Stored[ClusterSums]
     traffic: Stored[Traffic]
     experiment: Stored[Experiment]
     experiment_began_ms: Stored[int]
@@ -84,6 +87,7 @@ class OnlineEvaluation:
         self.strategy = strategy
         self.lists_from_offset = 0
         self.timeline = Timeline((SERVED, POPULAR), _DAYS_KEPT)
+        self.clusters = ClusterSums((SERVED, POPULAR))
         self.traffic = Traffic()
         self.experiment, self.experiment_began_ms = Experiment(experiment), 0
         self.last_missing_ms = self.impressions_from_ms = self._claimed = 0
@@ -125,7 +129,7 @@ class OnlineEvaluation:
             self.experiment.follow,
         )
         claimed: list[tuple[bytes, int, int]] = []
-        answers: list[tuple[_Guess, int, int]] = []
+        answers: list[_Answer] = []
         while waiting:
             if self._between:
                 self._apply_others()
@@ -149,7 +153,7 @@ class OnlineEvaluation:
                 follow(view, now_ms)
             self.now_ms = now_ms
             if earlier := advance(view, first_read, guess):
-                answers.append((earlier, article, now_ms))
+                answers.append((earlier, article, now_ms, stable_key(view.user_id)))
         self._apply_others()
         if claimed:
             self._count(*zip(*claimed, strict=True))
@@ -180,7 +184,7 @@ class OnlineEvaluation:
             self.sampled_lists += 1
             self.sampled_fallbacks += sampled.strategy != meant.get(sampled.group, self.strategy)
 
-    def _mark(self, answers: list[tuple[_Guess, int, int]]) -> None:
+    def _mark(self, answers: list[_Answer]) -> None:
         keys, served, asked = self._keys, [], []
         for answer in answers:
             message = _decode_list(answer[0][0])
@@ -188,7 +192,8 @@ class OnlineEvaluation:
                 served.append(([keys[item.article_id] for item in message.items] + _PADDING)[:LIST_LENGTH])
                 asked.append(answer)
         if asked:
-            guesses, articles, times_ms = zip(*asked, strict=True)
+            guesses, articles, times_ms, readers = zip(*asked, strict=True)
             own = np.fromiter(chain.from_iterable(served), np.int64).reshape(-1, LIST_LENGTH)
             baseline = np.frombuffer(b"".join([guess[1] for guess in guesses]), np.int64).reshape(own.shape)
-            self.timeline.add(np.array(times_ms), np.stack([own, baseline], axis=1), np.array(articles))
+            ranks = self.timeline.add(np.array(times_ms), np.stack([own, baseline], axis=1), np.array(articles))
+            self.clusters.add(np.array(readers), ranks)

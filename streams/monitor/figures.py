@@ -3,17 +3,17 @@
 import msgspec
 
 from ranking.evaluation.experiment_report import ExperimentReport
+from ranking.evaluation.margins import Margins
 from ranking.evaluation.timeline import Quality
 from streams.monitor.traffic import TrafficFigures
 from streams.status.board import StatusBoard
 
 
 class DeadLetterSummary(msgspec.Struct):
-    """A dead letter without its bytes."""
-
     at_ms: int
     topic: str
     reason: str
+    message: str | None = None  # its beginning
 
 
 class Figures(msgspec.Struct):
@@ -27,6 +27,7 @@ class Figures(msgspec.Struct):
     latest_dead_letters: list[DeadLetterSummary]
     experiment: ExperimentReport
     experiment_began_ms: int = 0
+    margins: Margins | None = None
 
 
 def latest_figures(board: StatusBoard) -> Figures | None:

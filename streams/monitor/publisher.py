@@ -8,6 +8,8 @@ from typing import Any
 import msgspec
 import orjson
 
+from messages.dead_letters import KEPT_DAYS, excerpt
+from ranking.state.clock import DAY_MS
 from streams.kafka.clients import KafkaSettings, Producer
 from streams.kafka.offsets import Offsets
 from streams.kafka.reading import TopicReader
@@ -60,9 +62,7 @@ class FiguresPublisher:
         message: Any
         for message in self._letter_reader.read(0)[-_LETTERS_SHOWN:]:
             with suppress(ValueError, TypeError, KeyError):  # others may write to this topic too
-                letter = orjson.loads(message.value())
-                reason = str(letter["reason"])[:_LONGEST_REASON]
-                self._latest_letters.appendleft(DeadLetterSummary(message.timestamp()[1], str(letter["topic"]), reason))
+                self._latest_letters.appendleft(_summary(orjson.loads(message.value()), message.timestamp()[1]))
         return self._dead_letters - before
 
     def _publish(self, evaluation: OnlineEvaluation, wall_ms: int) -> None:
@@ -74,12 +74,18 @@ class FiguresPublisher:
             evaluation.sampled_lists,
             evaluation.sampled_fallbacks,
             self._dead_letters,
-            list(self._latest_letters),
+            [letter for letter in self._latest_letters if letter.at_ms > wall_ms - KEPT_DAYS * DAY_MS],
             evaluation.experiment.report(),
             evaluation.experiment_began_ms,
+            evaluation.clusters.margins(),
         )
         self._producer.send(self._topic, msgspec.json.encode(figures), FIGURES_KEY, partition=0)
         self._producer.flush()
+
+
+def _summary(letter: dict[str, Any], at_ms: int) -> DeadLetterSummary:
+    raw = None if letter["value"] is None else str(letter["value"]).encode()
+    return DeadLetterSummary(at_ms, str(letter["topic"]), str(letter["reason"])[:_LONGEST_REASON], excerpt(raw))
 
 
 def _last_few(ends: dict[tuple[str, int], int]) -> dict[tuple[str, int], int]:

@@ -74,6 +74,7 @@ class Traffic:
         shown = starts_ms + min(step_ms, 2 * _STEP_MS) <= wall_ms
         starts_ms, sums = starts_ms[shown], sums[shown]
         seconds, latencies = np.minimum(wall_ms - starts_ms, step_ms) / 1000, sums[:, _LATENCIES:]
+        seconds *= sums.any(axis=1)  # a gap has no rates
         return TrafficSeries(
             starts_ms.tolist(),
             ratios(sums[:, _EVENTS], seconds),

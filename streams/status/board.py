@@ -1,19 +1,23 @@
 """What follows for the whole service from the statuses of its roles."""
 
 import time
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 
 from messages.problems import Problem
 from streams.kafka.clients import KafkaSettings
-from streams.kafka.offsets import Offsets
-from streams.kafka.reading import TopicReader
+from streams.kafka.offsets import Offsets, Partition
+from streams.kafka.reading import TopicReader, read_between
 from streams.status.roles import (
     EmbedderStatus,
+    FeedsStatus,
+    FeedStatus,
     IntakeStatus,
     MonitorStatus,
+    NodeStatus,
     RoleStatus,
     Status,
     TrainerStatus,
@@ -30,6 +34,7 @@ BACKGROUND_ROLES: dict[str, type[RoleStatus]] = {
     "monitor": MonitorStatus,
 }
 _SKIP_AHEAD_AFTER_MS = 300_000
+_LOOKED_BACK = (1000, 30_000, 1_000_000)  # messages; the last is about the day that the topic holds
 
 _decode = msgspec.json.Decoder(Status).decode
 
@@ -45,6 +50,8 @@ class Summary(msgspec.Struct):
     empty_lists: int
     dead_letters: int
     refused: dict[str, int]
+    feeds: list[FeedStatus]
+    widget: dict[str, int]
     online: dict[str, Any] | None
     problems: list[Problem]
 
@@ -60,21 +67,33 @@ class StatusBoard:
         self._latest: dict[bytes, tuple[int, Status]] = {}
         self._refreshed_ms = 0
         self._saved: tuple[object, int] = None, 0
+        self._unsearched: dict[Partition, int] = {}  # before this there may be later figures than those in hand
         self.figures_json: bytes | None = None
 
     def refresh(self) -> None:
         now_ms = time.time_ns() // 1_000_000
         if now_ms - self._refreshed_ms > _SKIP_AHEAD_AFTER_MS:
             self._reader.seek(self._own.since(now_ms - FRESH_MS))
+            self._unsearched = dict(self._reader.positions)
         for messages in self._reader.read_until(self._own.ends(), self._timeout_s):
             for message in messages:
                 name, value = message.key() or b"", message.value()
                 self._latest.pop(name, None)
                 if name == FIGURES_KEY:
-                    self.figures_json = value
+                    self.figures_json, self._unsearched = value, {}
                 elif value:
                     self._latest[name] = message.timestamp()[1], _decode(value)
         self._refreshed_ms = now_ms
+
+    def look_back_for_figures(self) -> None:
+        """A monitor that has stopped left its last ones before the messages that `refresh` reads."""
+        unsearched, self._unsearched = self._unsearched, {}
+        for partition, end in unsearched.items():
+            for start in (max(end - count, 0) for count in _LOOKED_BACK):
+                batches = read_between(self._kafka, {partition: start}, {partition: end})
+                if found := deque((m.value() for batch in batches for m in batch if m.key() == FIGURES_KEY), 1):
+                    self.figures_json = found[0]
+                    return
 
     def all[Kind: RoleStatus](self, kind: type[Kind], within_ms: int = FRESH_MS) -> list[Kind]:
         """Those that were live at the last refresh, most recently heard last."""
@@ -109,6 +128,8 @@ class StatusBoard:
     def problems(self) -> list[Problem]:
         silent = [role for role, kind in BACKGROUND_ROLES.items() if not self.one(kind)]
         found = [self.outage(), *(problem for status in self.all(RoleStatus) for problem in status.problems)]
+        if not self.one(FeedsStatus) and any(node.has_feeds for node in self.all(NodeStatus)):
+            silent.append("feeds role")
         found += [Problem("role_down", f"The {role} does not report") for role in silent]
         return list(dict.fromkeys(filter(None, found)))
 
@@ -135,7 +156,9 @@ class StatusBoard:
             lists=sum(worker.lists for worker in workers),
             empty_lists=sum(worker.empty_lists for worker in workers),
             dead_letters=intake.dead_letters if intake else 0,
-            refused=dict(sum((Counter(web.refused) for web in self.all(WebStatus)), Counter[str]())),
+            refused=_summed(web.refused for web in self.all(WebStatus)),
+            feeds=(self.one(FeedsStatus) or FeedsStatus()).feeds,
+            widget=_summed(web.widget for web in self.all(WebStatus)),
             online={"questions": monitor.questions, "recall@10": monitor.recall, "mrr@10": monitor.mrr}
             if monitor
             else None,
@@ -149,3 +172,7 @@ class StatusBoard:
         if (ends := self._histories.ends()) != self._saved[0]:
             self._saved = ends, slowest_shard(self._kafka, ends).position
         return self._saved[1]
+
+
+def _summed(counts: Iterable[dict[str, int]]) -> dict[str, int]:
+    return dict(sum(map(Counter[str], counts), Counter[str]()))

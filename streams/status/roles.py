@@ -50,12 +50,35 @@ class MonitorStatus(RoleStatus):
     missing_lists: int = 0
 
 
+class FeedStatus(msgspec.Struct):
+    name: str
+    entries: int = 0
+    read_ms: int | None = None  # when it last gave a feed, or said that it is unchanged
+    fault: str | None = None
+
+
+class FeedsStatus(RoleStatus):
+    feeds: list[FeedStatus] = []
+
+
+class RefusedWrite(msgspec.Struct):
+    at_ms: int
+    reason: str
+    message: str | None  # its beginning
+
+
 class WebStatus(RoleStatus):
     refused: dict[str, int] = {}  # writes, by reason
+    latest_refused: list[RefusedWrite] = []
+    widget: dict[str, int] = {}  # pages that the script has reported, by whether an article has their URL
 
 
 class NodeStatus(RoleStatus):
     """Of `nextread run` itself, which speaks for the processes that cannot."""
 
+    has_feeds: bool = False
 
-Status = IntakeStatus | WorkerStatus | EmbedderStatus | TrainerStatus | MonitorStatus | WebStatus | NodeStatus
+
+Status = (
+    IntakeStatus | WorkerStatus | EmbedderStatus | TrainerStatus | MonitorStatus | FeedsStatus | WebStatus | NodeStatus
+)

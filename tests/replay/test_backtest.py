@@ -26,7 +26,7 @@ def run(events, folder, from_ms=0, **settings):
     out = io.BytesIO()
     learner = Learner(TrainingSettings(**settings), "fused", ModelFolder(folder), lambda *_: None)
     return backtest(
-        [events], learner, from_ms, lambda lists: out.write(encode_lines(lists))
+        [events], learner, from_ms, [lambda lists: out.write(encode_lines(lists))]
     ).scoreboard.report(), out.getvalue().splitlines()
 
 

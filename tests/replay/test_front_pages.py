@@ -16,7 +16,7 @@ def run(events, folder, from_ms):
     orders = []
     learner = Learner(TrainingSettings(effort=0.5), "fused", ModelFolder(folder), lambda *_: None)
     learner.orders = PageOrders(from_ms, orders.extend, {})
-    backtest([events], learner, from_ms, None)
+    backtest([events], learner, from_ms, [])
     return orders
 
 
@@ -47,6 +47,6 @@ def test_the_subscription_goal_raises_conversions(tmp_path):
     learner = Learner(TrainingSettings(), "follow", ModelFolder(tmp_path), lambda *_: None)
     learner.train = lambda: None
     from_ms = newsroom.pageviews[20_000].timestamp_ms
-    change = backtest([events], learner, from_ms, None).goals.report()["subscriptions"].differences
+    change = backtest([events], learner, from_ms, []).goals.report()["subscriptions"].differences
     assert change["conversions_per_list"].value > change["conversions_per_list"].margin
     assert change["recall"].value < 0

@@ -1,5 +1,1 @@
-"""The dashboard, the figures behind it as JSON and for Prometheus, and the same charts as a report."""
-
-from nextread.web.dashboard.handlers import routes
-
-__all__ = ["routes"]
+"""The dashboard with the editors' desk, and the figures behind it as JSON and for Prometheus."""

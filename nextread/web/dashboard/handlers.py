@@ -1,4 +1,4 @@
-"""The dashboard's routes. Whoever mounts them decides who may call them."""
+"""The routes of the dashboard's figures."""
 
 import asyncio
 from collections.abc import Callable
@@ -12,7 +12,6 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from messages.errors import UserError
 from nextread.web.access import needs
-from nextread.web.dashboard.page import ASSETS, LIVE_POLICY, asset_path, live_page
 from nextread.web.dashboard.prometheus import exposition, exposition_without_kafka
 from nextread.web.dashboard.stats import Stats, StatsSource
 from nextread.web.keys import Level
@@ -22,12 +21,9 @@ from serving.models.versions import ModelFolder
 from streams.kafka.clients import KafkaSettings
 from streams.monitor.experiment_reports import earlier_reports
 
-_HEADERS = {"Referrer-Policy": "no-referrer", "Cache-Control": "no-cache"}
-
 
 def routes(kafka: KafkaSettings, models: Path) -> list[web.AbstractRouteDef]:
-    source, html = StatsSource(kafka, ModelFolder(models)), live_page()
-    assets = {name: asset_path(name) for name in ASSETS}
+    source = StatsSource(kafka, ModelFolder(models))
     thread = ThreadPoolExecutor(1)  # its own: while Kafka is away, the waits must not use up the loop's threads
 
     reports_before = lru_cache(1)(partial(earlier_reports, kafka))
@@ -41,19 +37,12 @@ def routes(kafka: KafkaSettings, models: Path) -> list[web.AbstractRouteDef]:
     async def current() -> Stats:
         return await from_kafka(source.read)
 
-    async def page(_: web.Request) -> web.StreamResponse:
-        headers = _HEADERS | {"Content-Security-Policy": LIVE_POLICY}
-        return web.Response(text=html, content_type="text/html", headers=headers)
-
-    async def asset(request: web.Request) -> web.StreamResponse:
-        if request.match_info["name"] not in assets:
-            raise web.HTTPNotFound
-        return web.FileResponse(assets[request.match_info["name"]], headers=_HEADERS)
-
+    @needs(Level.EDITOR)
     async def stats(_: web.Request) -> web.StreamResponse:
         """The figures that the dashboard shows."""
         return reply(msgspec.json.encode(await current()))
 
+    @needs(Level.EDITOR)
     async def experiments(_: web.Request) -> web.StreamResponse:
         """The A/B report, and those of earlier experiments."""
         if not (figures := (await current()).figures):
@@ -71,8 +60,6 @@ def routes(kafka: KafkaSettings, models: Path) -> list[web.AbstractRouteDef]:
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     return [
-        web.get("/", page),
-        web.get("/dashboard/{name}", asset),
         web.get("/metrics", metrics),
         web.get("/v1/stats", stats),
         web.get("/v1/experiments", experiments),

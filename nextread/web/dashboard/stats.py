@@ -10,7 +10,7 @@ from serving.models.versions import ModelFolder
 from streams.kafka.clients import KafkaSettings
 from streams.monitor.figures import Figures, latest_figures
 from streams.status.board import BACKGROUND_ROLES, StatusBoard, Summary
-from streams.status.roles import EmbedderStatus, MonitorStatus
+from streams.status.roles import EmbedderStatus, MonitorStatus, RefusedWrite, WebStatus
 
 _TIMEOUT_S = 5
 _REUSED_FOR_S = 0.5
@@ -33,9 +33,11 @@ class Stats(msgspec.Struct):
     missing_lists: int | None
     models: list[ModelVersion]
     figures: Figures | None  # the last that were heard, even if the monitor has stopped since
+    refused_writes: list[RefusedWrite]  # of the last ten minutes, latest first
+    now_ms: int
 
 
-def model_versions(models: ModelFolder) -> list[ModelVersion]:
+def _model_versions(models: ModelFolder) -> list[ModelVersion]:
     """Newest first."""
     pinned = models.pinned()
     return [
@@ -46,14 +48,19 @@ def model_versions(models: ModelFolder) -> list[ModelVersion]:
 
 def read_stats(board: StatusBoard, models: ModelFolder) -> Stats:
     summary, embedder, monitor = board.summary(), board.one(EmbedderStatus), board.one(MonitorStatus)
+    if not monitor:
+        board.look_back_for_figures()
+    refused = [write for web in board.all(WebStatus) for write in web.latest_refused]
     return Stats(
         summary,
         {role: bool(board.one(kind)) for role, kind in BACKGROUND_ROLES.items()},
         embedder.announced if embedder else None,
         embedder.pending if embedder else None,
         monitor.missing_lists if monitor else None,
-        model_versions(models),
+        _model_versions(models),
         latest_figures(board),
+        sorted(refused, key=lambda write: -write.at_ms),
+        time.time_ns() // 1_000_000,
     )
 
 

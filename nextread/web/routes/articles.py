@@ -1,6 +1,8 @@
-"""Articles: adding, reading, correcting and withdrawing them."""
+"""Articles: adding, finding, reading, correcting and withdrawing them."""
 
+import msgspec
 from aiohttp import web
+from msgspec.structs import replace
 
 from messages.parsing.parser import decode_object, to_json
 from messages.replies import Accepted
@@ -8,7 +10,7 @@ from nextread.web.access import needs
 from nextread.web.backend import BACKEND, Backend
 from nextread.web.bodies import messages_in, read_body
 from nextread.web.keys import Level
-from nextread.web.parameters import id_in_path
+from nextread.web.parameters import SearchParameters, id_in_path, parameters_of
 from nextread.web.replies import Refusal, reply, unavailable
 from nextread.web.writer import Record
 
@@ -26,6 +28,15 @@ async def post_articles(request: web.Request) -> web.Response:
     articles = await messages_in(request, backend.parser.article_record)
     await backend.writer.write([Record(backend.topics.articles, to_json(item), item.article_id) for item in articles])
     return reply(Accepted(len(articles)), 202)
+
+
+@routes.get("/v1/articles")
+@needs(Level.WRITE)
+async def search_articles(request: web.Request) -> web.Response:
+    """Find articles by id, URL or words of the title, latest first. They come without their bodies."""
+    asked = parameters_of(request, SearchParameters)
+    found = await request.app[BACKEND].articles.search(asked.q, asked.limit)
+    return reply({"items": [msgspec.Raw(to_json(replace(article, body=None))) for article in found]})
 
 
 @routes.get(_PATH)

@@ -1,7 +1,5 @@
 """Pageviews, impressions and conversions, on their way to the public topics."""
 
-import time
-
 from aiohttp import web
 
 from messages.parsing.parser import to_json
@@ -23,8 +21,7 @@ async def post_pageviews(request: web.Request) -> web.Response:
     backend, now_ms = request.app[BACKEND], wall_ms()
     parsed = await messages_in(request, lambda raw: backend.parser.pageview(raw, wall_ms(), default_ms=now_ms))
     views = [view for view in parsed if view]
-    await backend.writer.write([Record(backend.topics.pageviews, to_json(view), view.user_id) for view in views])
-    backend.in_transit.add(views, time.monotonic())
+    await backend.record_pageviews(views)
     return reply(Accepted(len(views)), 202)
 
 
@@ -34,8 +31,7 @@ async def post_impressions(request: web.Request) -> web.Response:
     """Record that lists were shown. One without a time gets the server's."""
     backend, now_ms = request.app[BACKEND], wall_ms()
     shown = await messages_in(request, lambda raw: backend.parser.impression(raw, wall_ms(), now_ms))
-    await backend.writer.write([Record(backend.topics.impressions, to_json(item), item.user_id) for item in shown])
-    backend.in_transit.add([item for item in shown if item.article_ids], time.monotonic())
+    await backend.record_impressions(shown)
     return reply(Accepted(len(shown)), 202)
 
 

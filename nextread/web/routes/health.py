@@ -25,6 +25,8 @@ async def get_readiness(request: web.Request) -> web.Response:
     """Whether writes are being handled and every reader can be answered, and what else is wrong."""
     backend = request.app[BACKEND]
     outage = backend.writer.problem() or backend.workers.outage
+    if backend.gate.is_open and not backend.articles.is_loaded:  # the widget's pageviews would match no article
+        outage = outage or Problem("role_down", "The web role is loading the articles")
     problems = list(dict.fromkeys(filter(None, [outage, *backend.workers.problems])))
     if level_held(request) == Level.ANYONE:  # a cause may name hosts and paths
         problems = [Problem(problem.kind, problem.kind.replace("_", " ")) for problem in problems]

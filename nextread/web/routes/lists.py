@@ -41,9 +41,8 @@ async def rank_articles(request: web.Request) -> web.Response:
 async def _readers_list(request: web.Request, asked: ReaderFilters | RankFilters, **fields: Any) -> web.Response:
     backend, user_id, list_id = request.app[BACKEND], id_in_path(request), secrets.token_hex(16)
     query = asked.query(backend.placements, user_id=user_id, recommendation_id=list_id, **fields)
-    query.article_id, query.in_transit = asked.article_id, backend.in_transit.of(user_id, time.monotonic())
-    answer = await backend.workers.ask(query)
-    backend.in_transit.drop(user_id, query.in_transit[: answer.arrived])
+    query.article_id = asked.article_id
+    answer = await backend.list_for(query)
     is_logged = answer.group or (asked.placement and backend.placements[asked.placement].logs_impressions)
     if is_logged and not asked.preview:
         where = answer.group, answer.portal_id, asked.placement

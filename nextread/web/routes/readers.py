@@ -1,5 +1,6 @@
 """What is kept of a reader, its removal, and the merging of two ids."""
 
+import asyncio
 import secrets
 from contextlib import suppress
 
@@ -9,19 +10,32 @@ from aiohttp import web
 from messages.events import Forget, shard_of
 from messages.parsing.parser import decode_object, to_json
 from messages.queries import AppliedQuery, ExportQuery, HistoryQuery
-from messages.replies import Deleted, History, Merged
+from messages.replies import Deleted, History, Merged, RecentReaders
 from nextread.web.access import needs
 from nextread.web.backend import BACKEND, Backend
 from nextread.web.bodies import read_body
 from nextread.web.keys import Level
 from nextread.web.parameters import HistoryParameters, id_in_path, parameters_of
-from nextread.web.replies import Refusal, reply
+from nextread.web.recent_readers import recent_readers
+from nextread.web.replies import Refusal, reply, unavailable
 from nextread.web.writer import Record
+from streams.kafka.clients import KafkaUnavailable
 
 routes = web.RouteTableDef()
 
 
+@routes.get("/v1/users")
+@needs(Level.EDITOR)
+async def get_recent_readers(request: web.Request) -> web.Response:
+    """Up to 200 of the latest readers, latest first."""
+    try:
+        return reply(RecentReaders(await asyncio.to_thread(recent_readers, request.app[BACKEND].kafka)))
+    except KafkaUnavailable as error:
+        raise unavailable(str(error)) from error
+
+
 @routes.get("/v1/users/{user_id:[^/]+}/history")
+@needs(Level.EDITOR)
 async def get_history(request: web.Request) -> web.Response:
     """The reader's stored history, latest first."""
     query = HistoryQuery(user_id=id_in_path(request), limit=parameters_of(request, HistoryParameters).limit)

@@ -1,4 +1,4 @@
-"""Blocks, pins and boosts."""
+"""Blocks, pins and boosts, and the placements that they may name."""
 
 from aiohttp import web
 
@@ -6,8 +6,10 @@ from messages.parsing.parser import decode_object, to_json
 from messages.placements import find_placement
 from messages.queries import RulesQuery
 from messages.replies import Accepted
+from nextread.web.access import needs
 from nextread.web.backend import BACKEND
 from nextread.web.bodies import read_body
+from nextread.web.keys import Level
 from nextread.web.parameters import id_in_path
 from nextread.web.replies import reply
 from nextread.web.routes.articles import doubt_about
@@ -15,14 +17,18 @@ from nextread.web.writer import Record
 
 routes = web.RouteTableDef()
 
+_MOST_PORTALS = 500
+
 
 @routes.get("/v1/rules")
+@needs(Level.EDITOR)
 async def get_rules(request: web.Request) -> web.Response:
     """The rules that the workers hold."""
     return reply((await request.app[BACKEND].workers.ask(RulesQuery())).body)
 
 
 @routes.put("/v1/rules/{rule_id:[^/]+}")
+@needs(Level.EDITOR)
 async def put_rule(request: web.Request) -> web.Response:
     """Add a rule, or replace it. One for an unknown article is kept for when that comes, with a warning."""
     backend = request.app[BACKEND]
@@ -34,8 +40,17 @@ async def put_rule(request: web.Request) -> web.Response:
 
 
 @routes.delete("/v1/rules/{rule_id:[^/]+}")
+@needs(Level.EDITOR)
 async def delete_rule(request: web.Request) -> web.Response:
     """Remove a rule."""
     backend = request.app[BACKEND]
     await backend.writer.write([Record(backend.topics.rules, None, id_in_path(request))])
     return reply(Accepted(1), 202)
+
+
+@routes.get("/v1/placements")
+@needs(Level.EDITOR)
+async def get_placements(request: web.Request) -> web.Response:
+    """The placements of the settings, and the portals that articles have named."""
+    backend = request.app[BACKEND]
+    return reply({"placements": backend.placements, "portals": sorted(backend.articles.index.portals)[:_MOST_PORTALS]})

@@ -1,34 +1,45 @@
-// Building and formatting. Whatever comes from outside enters the page as a text node, never as markup.
-"use strict";
+// Building the page. Whatever comes from outside enters it as a text node, never as markup.
 
-const byId = (id) => document.getElementById(id);
+export const byId = (id) => document.getElementById(id);
 
-function element(tag, properties, ...children) {
+export function element(tag, properties, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
   node.append(...children.filter((child) => child != null));
   return node;
 }
 
-const small = (text, className = "") => element("small", { className }, text);
-const empty = (text) => element("p", { className: "empty" }, text);
+export const small = (text, className = "") => element("small", { className }, text);
+export const empty = (text) => element("p", { className: "empty" }, text);
+export const note = (text, kind = "") => element("p", { className: `note ${kind}` }, text);
 
-function table(header, rows) {
+export function table(header, rows) {
   const cell = (tag, content, column) => element(tag, { title: header[column] }, ...[content].flat());
   const row = (tag, cells) => element("tr", {}, ...cells.map((content, column) => cell(tag, content, column)));
   const body = element("tbody", {}, ...rows.map((cells) => row("td", cells)));
   return element("div", { className: "scroller" }, element("table", {}, element("thead", {}, row("th", header)), body));
 }
 
-// Leaves the nodes alone when nothing has changed, so that a refresh keeps a selection or a scroll position.
-function fill(id, ...children) {
-  const target = byId(id);
-  const draft = element("div", {}, ...children);
-  if (draft.innerHTML !== target.innerHTML) target.replaceChildren(...draft.childNodes);
+export function headline({ article_id, title, url }) {
+  const text = title || article_id || "An article that is no longer known";
+  const isWebAddress = /^https?:\/\//i.test(url ?? "");
+  return isWebAddress ? element("a", { href: url, name: url, target: "_blank", rel: "noreferrer" }, text) : text;
 }
 
-const orDash = (format) => (value) => (value == null ? "–" : format(value));
-const count = orDash((value) => Math.round(value).toLocaleString("en"));
-const percent = orDash((value) => `${(100 * value).toFixed(1)}%`);
-const decimal = orDash((value) => value.toFixed(3));
-const duration = orDash((ms) => (ms < 1000 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(1)} s`));
-const moment = orDash((ms) => new Date(ms).toISOString().slice(0, 16).replace("T", " "));
+// A refresh keeps a selection and a scroll position if nothing has changed, and else the focus, which goes by `name`.
+export function fill(id, ...children) {
+  const [target, draft] = [byId(id), element("div", {}, ...children)];
+  if (draft.innerHTML === target.innerHTML) return;
+  const focused = target.contains(document.activeElement) && document.activeElement.name;
+  target.replaceChildren(...draft.childNodes);
+  if (focused)
+    [...target.querySelectorAll("[name]")].find(({ name }) => name === focused)?.focus({ preventScroll: true });
+}
+
+// Keeps the choice if it is still there, and hides a list that leaves none. `choices` are pairs of value and text.
+export function offer(id, choices) {
+  const select = byId(id);
+  const chosen = select.value;
+  fill(id, ...choices.map(([value, text]) => new Option(text, value)));
+  select.value = choices.some(([value]) => value === chosen) ? chosen : choices[0][0];
+  select.parentElement.hidden = choices.length < 2;
+}

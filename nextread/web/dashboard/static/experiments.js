@@ -1,11 +1,20 @@
 // The A/B report.
-"use strict";
+import { byId, empty, fill, note, offer, small, table } from "./dom.js";
+import { count, percent } from "./format.js";
 
 const MEASURES = [
   { key: "click_rate", title: "Click rate", scale: 100, digits: 2, unit: "%", step: " points", better: 1 },
   { key: "bounce_rate", title: "Bounce rate", scale: 100, digits: 1, unit: "%", step: " points", better: -1 },
   { key: "seconds_after_click", title: "Time after click", scale: 1, digits: 0, unit: " s", step: " s", better: 1 },
-  { key: "reading_seconds_per_reader", title: "Reading per reader", scale: 1, digits: 0, unit: " s", step: " s", better: 1 },
+  {
+    key: "reading_seconds_per_reader",
+    title: "Reading per reader",
+    scale: 1,
+    digits: 0,
+    unit: " s",
+    step: " s",
+    better: 1,
+  },
   { key: "conversions_per_reader", title: "Conversions per 100", scale: 100, digits: 2, unit: "", step: "", better: 1 },
 ];
 
@@ -24,40 +33,47 @@ function measureCell(result, { key, scale, digits, unit, step, better }) {
 
 function groupRow(result, report) {
   const role = result.expected_share == null ? "not dealt by chance" : `${percent(result.expected_share)} expected`;
-  const note = report.name && small(result.group === report.control ? `control, ${role}` : role);
+  const remark = report.name && small(result.group === report.control ? `control, ${role}` : role);
   const counts = [result.readers, result.impressions, result.clicks].map(count);
-  return [[result.group, note], ...counts, ...MEASURES.map((measure) => measureCell(result, measure))];
+  return [[result.group, remark], ...counts, ...MEASURES.map((measure) => measureCell(result, measure))];
 }
 
 // Lists the portals and the placements, and gives the comparison for the one that is chosen.
 function chosenComparison(report) {
   const parts = new Map([["All", report?.overall]]);
-  for (const [kind, split] of [["Portal", report?.portals], ["Placement", report?.placements]]) {
+  for (const [kind, split] of [
+    ["Portal", report?.portals],
+    ["Placement", report?.placements],
+  ]) {
     const entries = Object.entries(split ?? {});
     for (const [name, comparison] of entries.length > 1 ? entries : []) parts.set(`${kind} ${name}`, comparison);
   }
-  const select = byId("part");
-  const chosen = select.value;
-  fill("part", ...[...parts.keys()].map((name) => new Option(name, name)));
-  select.value = parts.has(chosen) ? chosen : "All";
-  select.parentElement.hidden = parts.size < 2;
-  return parts.get(select.value);
+  offer(
+    "part",
+    [...parts.keys()].map((name) => [name, name]),
+  );
+  return parts.get(byId("part").value);
 }
 
-function showExperiment(report) {
-  fill("experiment-name", report?.name ?? "No experiment is running");
+export function showExperiment(report) {
+  fill("experiment-name", report ? (report.name ?? "No experiment is running") : "Not known");
   const comparison = chosenComparison(report);
   const hasImpressions = comparison?.groups.some((result) => result.impressions);
   const header = ["Group", "Readers", "Impressions", "Clicks", ...MEASURES.map((measure) => measure.title)];
-  const note = (text, kind = "") => element("p", { className: `note ${kind}` }, text);
+  const leftOut = (number, what) => (number ? note(`${what}: ${count(number)}`, "wary") : null);
+  const absent = report
+    ? "No impressions yet. The widget sends them, or you can."
+    : "The monitor has given no figures.";
   fill(
     "experiment",
     hasImpressions
-      ? table(header, comparison.groups.map((result) => groupRow(result, report)))
-      : empty("No impressions yet. Send one for each list that a reader is shown."),
+      ? table(
+          header,
+          comparison.groups.map((result) => groupRow(result, report)),
+        )
+      : empty(absent),
     comparison?.uneven ? note("The groups are uneven: do not trust these differences.", "bad") : null,
-    report?.clicks_without_impression
-      ? note(`Clicks left out for want of an impression: ${count(report.clicks_without_impression)}`)
-      : null,
+    leftOut(report?.clicks_without_impression, "Clicks left out for want of an impression"),
+    leftOut(report?.impressions_of_unknown_groups, "Impressions left out, as the settings have no such group"),
   );
 }

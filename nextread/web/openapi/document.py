@@ -1,8 +1,10 @@
 """The OpenAPI document, made from the routes, their docstrings and the types that they check."""
 
 import re
+import tomllib
 from collections.abc import Iterable
 from importlib.metadata import version
+from importlib.resources import files
 from typing import Any, NamedTuple
 
 import msgspec
@@ -15,8 +17,15 @@ from messages.recommendations import Recommendation
 from nextread.web.access import level_needed
 from nextread.web.bodies import MAX_BATCH, MAX_BODY_BYTES
 from nextread.web.keys import Level
-from nextread.web.parameters import Filters, HistoryParameters, PageFilters, RankFilters, ReaderFilters
-from nextread.web.routes import articles, events, lists, readers, rules
+from nextread.web.parameters import (
+    Filters,
+    HistoryParameters,
+    PageFilters,
+    RankFilters,
+    ReaderFilters,
+    SearchParameters,
+)
+from nextread.web.routes import articles, events, lists, readers, rules, sessions
 
 
 class _Types(NamedTuple):
@@ -30,6 +39,7 @@ _Rules = msgspec.defstruct("Rules", [("rules", list[Rule])])
 _ArticleChanges = msgspec.defstruct(
     "ArticleChanges", [(field.name, field.type, None) for field in msgspec.structs.fields(Article)[1:]]
 )
+_Articles = msgspec.defstruct("Articles", [("items", list[Article])])
 _Page = msgspec.defstruct("Page", [("article_ids", list[str])])
 _OtherId = msgspec.defstruct("OtherId", [("from_id", str)], rename={"from_id": "from"})
 _WRITE = _Types(replies.Accepted, (202,))
@@ -38,6 +48,7 @@ _TYPES: dict[Handler, _Types] = {
     articles.post_articles: _WRITE._replace(body=Article | list[Article]),
     events.post_impressions: _WRITE._replace(body=Impression | list[Impression]),
     events.post_conversions: _WRITE._replace(body=Conversion | list[Conversion]),
+    articles.search_articles: _Types(_Articles, parameters=SearchParameters),
     articles.get_article: _Types(Article),
     articles.patch_article: _Types(Article, body=_ArticleChanges),
     articles.delete_article: _WRITE,
@@ -46,6 +57,7 @@ _TYPES: dict[Handler, _Types] = {
     lists.get_anonymous_recommendations: _Types(Recommendation, parameters=PageFilters),
     lists.get_trending: _Types(Recommendation, parameters=Filters),
     lists.get_similar: _Types(replies.Similar, parameters=Filters),
+    readers.get_recent_readers: _Types(replies.RecentReaders),
     readers.get_history: _Types(replies.History, parameters=HistoryParameters),
     readers.export_reader: _Types(replies.ReaderExport),
     readers.merge_readers: _Types(replies.Merged, (200, 202), body=_OtherId),
@@ -53,7 +65,10 @@ _TYPES: dict[Handler, _Types] = {
     rules.get_rules: _Types(_Rules),
     rules.put_rule: _WRITE._replace(body=Rule),
     rules.delete_rule: _WRITE,
+    sessions.get_rights: _Types(replies.Rights),
 }
+_EXPLAINED = tomllib.loads((files(__package__) / "explanations.toml").read_text(encoding="utf-8"))
+_SENT = ("Pageview", "Impression", "Conversion", "Article", "ArticleChanges", "Rule", "Condition", "Page", "OtherId")
 _ONLY_IN_THE_JOURNAL = ("_kind", "received_ms", "sent_as")
 _MAY_BE_LEFT_OUT = {"Rule": "rule_id", "Pageview": "timestamp_ms", "Impression": "timestamp_ms"}
 
@@ -69,43 +84,57 @@ def openapi(routes: Iterable[web.AbstractRoute]) -> dict[str, Any]:
     for kind, schema in components.items():
         fields = {name: field for name, field in schema["properties"].items() if name not in _ONLY_IN_THE_JOURNAL}
         required = [name for name in schema["required"] if name in fields and name != _MAY_BE_LEFT_OUT.get(kind)]
+        for name, field in fields.items() if kind in _SENT else ():
+            field["description"] = _EXPLAINED["fields"].get(f"{kind}.{name}") or _EXPLAINED["fields"][name]
         schema.update(properties=fields, required=required)
     limits = f"A body holds one message or a list of up to {MAX_BATCH}, in up to {MAX_BODY_BYTES} bytes."
+    about = f"{_EXPLAINED['introduction']}\n\n{limits}"
     return {
         "openapi": "3.1.0",
-        "info": {"title": "nextread", "version": version("nextread"), "description": limits},
+        "info": {"title": "nextread", "version": version("nextread"), "description": about},
+        "tags": [{"name": level.name.lower()} for level in (Level.WRITE, Level.READ, Level.EDITOR, Level.ADMIN)],
         "paths": paths,
         "components": {"schemas": components, "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}},
     }
 
 
 def _operation(path: str, handler: Handler, components: dict[str, Any]) -> dict[str, Any]:
-    def content(kind: Any) -> dict[str, Any]:
+    def content(kind: Any, **more: object) -> dict[str, Any]:
         [schema], named = msgspec.json.schema_components([kind], ref_template="#/components/schemas/{name}")
         components.update(named)
-        return {"content": {"application/json": {"schema": schema}}}
+        return {"content": {"application/json": {"schema": schema, **more}}}
 
     types, level = _TYPES.get(handler, _Types()), level_needed(handler)
     parameters = [
-        {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
+        {
+            "name": name,
+            "in": "path",
+            "required": True,
+            "schema": {"type": "string"},
+            "example": _EXPLAINED["paths"][name],
+        }
         for name in re.findall(r"{(\w+)}", path)
     ]
     if types.parameters:
         fields = msgspec.json.schema(types.parameters)["$defs"][types.parameters.__name__]["properties"]
         parameters += [_query_parameter(name, schema) for name, schema in fields.items()]
     responses = {str(status): {"description": "Success", **content(types.reply)} for status in types.statuses}
-    return {
+    operation: dict[str, Any] = {
         "operationId": handler.__name__,
         "summary": handler.__doc__,
         "tags": [level.name.lower()],
         "security": [] if level == Level.ANYONE else [{"key": []}],
         "parameters": parameters,
         "responses": responses | {"default": {"description": "Failure", **content(replies.Failure)}},
-    } | ({"requestBody": {"required": True, **content(types.body)}} if types.body else {})
+    }
+    if types.body:
+        example = _EXPLAINED["bodies"][handler.__name__]
+        operation["requestBody"] = {"required": True, **content(types.body, example=example)}
+    return operation
 
 
 def _query_parameter(name: str, schema: dict[str, Any]) -> dict[str, Any]:
-    """A URL has no null: a parameter is left out instead."""
-    plain = {key: value for key, value in schema.items() if key != "anyOf" and value is not None}
+    """A URL has no null, so it is left out. So is an empty list, which Swagger UI would fill with a made-up item."""
+    plain = {key: value for key, value in schema.items() if key != "anyOf" and value not in (None, [])}
     plain |= schema.get("anyOf", [{}])[0]
     return {"name": name, "in": "query", "description": plain.pop("description", ""), "schema": plain}

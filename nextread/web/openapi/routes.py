@@ -9,24 +9,13 @@ from aiohttp import web
 
 from nextread.web.access import needs
 from nextread.web.keys import Level
-from nextread.web.openapi import openapi
+from nextread.web.openapi.document import openapi
 from nextread.web.replies import reply
 
 routes = web.RouteTableDef()
 
 _POLICY = "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'"
-_PAGE = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>nextread API</title>
-<link rel="icon" href="data:,">
-<link rel="stylesheet" href="docs/swagger-ui.css">
-<script defer src="docs/swagger-ui-bundle.js"></script>
-<script defer src="docs/start.js"></script>
-<div id="api"></div>
-</html>"""
-_START = 'SwaggerUIBundle({ url: "openapi.json", dom_id: "#api", validatorUrl: null });'
+_STATIC = Path(__file__).with_name("static")
 
 
 @routes.get("/openapi.json")
@@ -42,14 +31,20 @@ def _document(app: web.Application) -> dict[str, Any]:
 
 @routes.get("/docs")
 @needs(Level.ANYONE)
-async def get_page(request: web.Request) -> web.Response:
-    return web.Response(text=_PAGE, content_type="text/html", headers={"Content-Security-Policy": _POLICY})
+async def get_page(request: web.Request) -> web.FileResponse:
+    return web.FileResponse(_STATIC / "docs.html", headers={"Content-Security-Policy": _POLICY})
+
+
+@routes.get("/docs/")
+@needs(Level.ANYONE)
+async def redirect_to_page(request: web.Request) -> web.Response:
+    raise web.HTTPFound("../docs")  # relative, for a proxy that serves the API under a path
 
 
 @routes.get("/docs/start.js")
 @needs(Level.ANYONE)
-async def get_script(request: web.Request) -> web.Response:
-    return web.Response(text=_START, content_type="text/javascript")
+async def get_script(request: web.Request) -> web.FileResponse:
+    return web.FileResponse(_STATIC / "start.js")
 
 
 @routes.get(r"/docs/{name:swagger-ui\.css|swagger-ui-bundle\.js}")

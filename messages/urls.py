@@ -1,0 +1,42 @@
+"""Web addresses: when two are the same page, and which are on this machine."""
+
+import re
+import unicodedata
+from functools import lru_cache
+from ipaddress import ip_address
+from typing import NamedTuple
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
+
+MAX_URL_LENGTH = 2048
+_CAMPAIGN = re.compile(r"(utm|at|ns|mc|wt|pk|mtm)[_.].*|(fb|g|d|ms|y)clid|xtor|ocid|cmp|icid|ito", re.IGNORECASE)
+
+
+class Page(NamedTuple):
+    """An address without its scheme, `www.`, fragment, campaign parameters and trailing slash."""
+
+    host: str  # empty for an address that is only a path
+    path: str
+    query: str
+
+
+def page_at(url: str | None) -> Page | None:
+    """None for what cannot be an article's address, such as a site's own."""
+    try:
+        parts = urlsplit((url or "").strip())
+        port = "" if parts.port in (None, 80, 443) else f":{parts.port}"
+        host = (parts.hostname or "").encode("idna").decode().removeprefix("www.") + port
+    except ValueError:
+        return None
+    pairs = parse_qsl(parts.query, keep_blank_values=True, errors="backslashreplace")
+    query = urlencode(sorted(pair for pair in pairs if not _CAMPAIGN.fullmatch(pair[0])))
+    path = unicodedata.normalize("NFC", unquote(parts.path, errors="backslashreplace")).rstrip("/")
+    is_web_address = parts.scheme in ("", "http", "https") and bool(host or parts.path.startswith("/"))
+    return Page(host, path, query) if is_web_address and (path or query) else None
+
+
+@lru_cache(64)  # it is asked for every request
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False

@@ -1,0 +1,1 @@
+"""What `nextread demo` adds to the service: a news site, and generated readers."""

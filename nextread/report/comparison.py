@@ -1,0 +1,56 @@
+"""How the strategies compare, from a backtest or from a simulation."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ranking.evaluation.intervals import Interval
+from ranking.evaluation.timeline import Quality
+from replay.scoreboard import Scoreboard
+from streams.monitor.evaluation import POPULAR, SERVED
+from streams.monitor.figures import Figures
+from streams.monitor.traffic import TrafficFigures
+
+_UNKNOWN = Interval(None, None)
+
+
+@dataclass
+class Row:
+    name: str
+    measures: dict[str, Interval] = field(default_factory=dict)  # recall, mrr
+    note: str | None = None  # why it has none
+
+
+@dataclass
+class Comparison:
+    kind: str
+    strategy: str  # the row that the verdict is about
+    rows: list[Row]
+    rival: str | None
+    lead: Interval  # in recall
+    quality: Quality
+    traffic: TrafficFigures | None = None
+
+
+def comparison_of_backtest(scoreboard: Scoreboard, strategy: str) -> Comparison:
+    rows = [_row(name, groups["all"]) for name, groups in scoreboard.report().items()]
+    if not (lead := scoreboard.leads(strategy).get("recall")):
+        return Comparison("backtest", strategy, rows, None, _UNKNOWN, scoreboard.quality())
+    return Comparison("backtest", strategy, rows, lead.over, Interval(lead.value, lead.margin), scoreboard.quality())
+
+
+def comparison_of_simulation(figures: Figures, strategy: str) -> Comparison:
+    assert figures.margins is not None
+    rows = [
+        Row(name, measures) if figures.quality.overall.questions else Row(name, note="too few")
+        for name, measures in figures.margins.intervals.items()
+    ]
+    lead = figures.margins.recall_lead
+    return Comparison(f"simulation of “{strategy}”", SERVED, rows, POPULAR, lead, figures.quality, figures.traffic)
+
+
+def _row(name: str, figures: dict[str, Any]) -> Row:
+    if "recall" not in figures:
+        return Row(name, note=figures["note"])
+    return Row(
+        name, {measure: Interval(figures[measure], figures[f"{measure}_margin"]) for measure in ("recall", "mrr")}
+    )

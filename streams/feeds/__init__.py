@@ -1,0 +1,1 @@
+"""RSS, Atom and news sitemaps: reading them, and the role that polls them."""
