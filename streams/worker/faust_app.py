@@ -92,6 +92,7 @@ class AgentHost:
             if starting.done():
                 starting.result()
                 await on_tick()
+            faust_internals.note_polled(self.app)
             await faust_internals.raise_group_error(self.app)
             if failure := self._failure or self.app.crash_reason:
                 raise failure

@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from typing import Any, cast
 
@@ -48,6 +49,12 @@ async def raise_group_error(app: faust.App) -> None:
         except KafkaError as error:
             if not error.retriable:
                 raise
+
+
+def note_polled(app: faust.App) -> None:
+    """aiokafka leaves the group for good 1,000 s after its last fetch, and Faust fetches only while it recovers."""
+    if consumer := cast(Any, app.consumer)._thread._consumer:
+        consumer._subscription._last_fetch_ended = time.monotonic()
 
 
 def hurry_heartbeats() -> None:
