@@ -18,6 +18,7 @@ from tests.running import Running, eventually, nextread
 
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
 FRONT = "intake", "worker", "web"
+KEY = "the-admin-key-of-these-tests"
 
 
 def now_ms():
@@ -64,21 +65,29 @@ class Machine(Running):
         )
 
 
+def machine_with(settings, folder, broker, roles, **env):
+    """With these settings, topics of its own, and an admin key."""
+    (path := folder / "nextread.toml").write_text(settings)
+    env = {"NEXTREAD_CONFIG": str(path), "NEXTREAD_ADMIN_KEY": KEY} | env
+    return Machine(folder / "news", own_topics(broker, partitions=2), roles, env=env)
+
+
 class Site:
     """Its portal keeps it apart from other tests on the same service."""
 
-    def __init__(self, service):
+    def __init__(self, service, is_whole=True):
         self.service, self.topics, self.portal = service, service.kafka.topics, uuid.uuid4().hex[:8]
         self.producer = Producer({"bootstrap.servers": service.kafka.servers, "log_level": 0})
-        eventually(lambda: self.is_ready(), "the HTTP API")
+        eventually(lambda: self.is_ready("/readyz" if is_whole else "/healthz"), "the HTTP API")
 
-    def is_ready(self):
+    def is_ready(self, path="/readyz"):
         with suppress(OSError):
-            return self.call("GET", "/readyz")[0] == 200
+            return self.call("GET", path)[0] == 200
 
-    def call(self, method, path, body=None):
+    def call(self, method, path, body=None, headers=None):
+        headers = {"X-API-Key": KEY} if headers is None else headers  # a service without keys ignores it
         with closing(HTTPConnection(urlsplit(self.service.url()).netloc, timeout=30)) as connection:
-            connection.request(method, path, None if body is None else json.dumps(body))
+            connection.request(method, path, None if body is None else json.dumps(body), headers)
             reply = connection.getresponse()
             return reply.status, reply.read().decode() if path == "/metrics" else json.load(reply)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 import typer
+from nextread.web.dashboard.page import Report, report_page
 from playwright.sync_api import expect, sync_playwright
 from prometheus_client.parser import text_string_to_metric_families
 from typer.testing import CliRunner
@@ -17,7 +18,6 @@ from messages.topics import Topics
 from nextread.cli.experiments import experiments
 from nextread.service import Launch, running_service
 from nextread.settings import ServiceSettings, Settings
-from nextread.web.dashboard.page import Report, report_page
 from nextread.web.dashboard.prometheus import exposition
 from nextread.web.dashboard.stats import ModelVersion, read_stats
 from serving.models.versions import ModelFolder

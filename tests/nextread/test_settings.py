@@ -23,6 +23,9 @@ def test_the_environment_overrides_the_file(tmp_path, monkeypatch):
         ("[kafka]\ngrup = 'x'", "unknown field `grup`"),
         ("[training]\nevery_hours = 48", "training.every_hours"),
         ("[service]\nstrategy = 'best'", "'best'"),
+        ("[site]\norigins = ['https://news.example/sport']", "not an origin: write one like https://news.example"),
+        ("[http]\nallowed_origins = ['*']", "not an origin"),
+        ("[site]\nfeeds = ['file:///etc/passwd']", "begins with https://"),
         ("[kafka", "not valid TOML"),
     ],
 )
@@ -30,6 +33,11 @@ def test_a_mistake_is_named(tmp_path, text, complaint):
     (tmp_path / "nextread.toml").write_text(text)
     with pytest.raises(UserError, match=complaint):
         load_settings()
+
+
+def test_origins_are_spelled_as_browsers_send_them(tmp_path):
+    (tmp_path / "nextread.toml").write_text("[site]\norigins = ['https://Bücher.example:443/', 'http://[::1]:8000']")
+    assert load_settings().site.origins == ("https://xn--bcher-kva.example", "http://[::1]:8000")
 
 
 def test_a_bad_variable_is_named(monkeypatch):

@@ -1,11 +1,14 @@
 from collections import Counter, defaultdict
+from itertools import islice
 from statistics import mean, median
 
 import pytest
 
+from messages.events import Article
 from messages.parsing.parser import InputSettings
 from replay.log import open_log
-from replay.newsroom import generate
+from replay.newsroom import generate, time_of
+from replay.newsroom.ongoing import OngoingNewsroom
 
 HOUR_MS = 3_600_000
 
@@ -71,3 +74,17 @@ def test_news_is_read_by_day_while_fresh_and_most_when_breaking(newsroom, articl
     )
     breaking = [reads[article.article_id] for article in newsroom.articles if article.title.startswith("Breaking")]
     assert median(breaking) > 3 * median(reads.values())
+
+
+def test_an_ongoing_newsroom_goes_on_in_time_order_with_articles_that_are_out():
+    now_ms = 1_800_000_000_000
+    newsroom = OngoingNewsroom(0, now_ms, "http://site")
+    assert max(map(time_of, newsroom.past.events())) <= now_ms
+    later = list(islice(newsroom.events_from(now_ms + 60_000), 5000))
+    assert later == sorted(later, key=time_of) and time_of(later[-1]) < now_ms + 3_600_000
+    known = set()
+    for event in (*newsroom.past.articles, *later):
+        if isinstance(event, Article):
+            known.add(event.article_id)
+        assert event.article_id in known
+    assert len(known) > len(newsroom.past.articles)

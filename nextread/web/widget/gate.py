@@ -39,11 +39,11 @@ class Gate:
             raise Refusal(401, "this service has not issued that token") from None
 
     def admit(self, request: web.Request) -> None:
-        self._limiter.admit(self._caller(request), self._most_requests, "requests from one address", time.time())
+        self._limiter.admit(self.caller(request), self._most_requests, "requests from one address", time.time())
 
     def admit_new_reader(self, request: web.Request) -> None:
         most = self._most_requests // _REQUESTS_PER_NEW_READER
-        self._limiter.admit(self._caller(request), most, "new readers from one address", time.time())
+        self._limiter.admit(self.caller(request), most, "new readers from one address", time.time())
 
     def admit_reader(self, user_id: str) -> None:
         self._limiter.admit(user_id, _REQUESTS_OF_A_READER, "requests of one reader", time.time())
@@ -52,7 +52,7 @@ class Gate:
         """A token of one kind is worthless as another."""
         return Signer(self._secret, kind.__name__, digest_method=hashlib.sha256)
 
-    def _caller(self, request: web.Request) -> str:
+    def caller(self, request: web.Request) -> str:
         """The nearest hop that is no proxy of the site's. Whatever stands before it, the caller may have made up."""
         forwarded = ",".join(request.headers.getall("X-Forwarded-For", ())).rsplit(",", _MOST_HOPS)[-_MOST_HOPS:]
         for hop in filter(None, map(str.strip, (request.remote or "unknown", *reversed(forwarded)))):

@@ -59,3 +59,18 @@ def test_a_time_on_the_command_line():
     for wrong in ("", "noon", "01/02/2024"):
         with pytest.raises(UserError):
             parse_time(wrong, "UTC")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Mon, 04 Mar 2024 10:00:00 GMT",
+        "4 March 2024 05:00 EST",
+        "Mon, 04 Mar 2024 10:00:00 -0000",
+        "Mon, 04 Mar 2024 15:30:00 +05:30",
+        "Mon, 04 Mar 2024 11:00:00 CET",
+        "Mon, 04 Mar 2024 19:00:00",
+    ],
+)
+def test_the_dates_of_feeds(text):
+    assert parse_time(text, "Asia/Tokyo") == 1_709_546_400_000

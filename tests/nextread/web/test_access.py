@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import json
 import logging
 import socket
 import threading
@@ -20,14 +21,15 @@ from nextread.web.keys import Keys
 from nextread.web.server import serve
 from nextread.web.settings import HttpSettings
 from streams.kafka.clients import KafkaSettings
+from tests.running import eventually
 
-KEYS = {level: f"{level}-key-for-this-test" for level in ("read", "write", "admin")}
+KEYS = {level: f"{level}-key-for-this-test" for level in ("read", "write", "editor", "admin")}
 SITE, STRANGER = "https://news.example", "https://stranger.example"
 # Each is refused for its input, with 400, once access has been granted.
 CALLS = {
     "read": ("GET", "/v1/users/r/recommendations?limit=0"),
     "write": ("POST", "/v1/pageviews"),
-    "admin": ("PUT", "/v1/rules/r"),
+    "editor": ("PUT", "/v1/rules/r"),
 }
 
 
@@ -35,7 +37,9 @@ CALLS = {
 def server(kafka: KafkaSettings, allowed_origins: tuple[str, ...] = ()) -> Iterator[int]:
     port, stop = free_port(), threading.Event()
     settings = Settings(kafka=kafka, http=HttpSettings(port=port, allowed_origins=allowed_origins))
-    thread = threading.Thread(target=lambda: asyncio.run(serve(Plan(settings, "", 0, False, False), "web", stop)))
+    thread = threading.Thread(
+        target=lambda: asyncio.run(serve(Plan(settings, "", 0, False, False, "secret"), "web", stop))
+    )
     thread.start()
     try:
         while thread.is_alive():
@@ -103,11 +107,35 @@ def test_each_key_opens_its_own_level_and_those_below(kafka: KafkaSettings) -> N
         assert statuses(X_API_Key=KEYS["write"], Host="api.news.example") == [400, 400, 403]
         assert statuses(Authorization=f"Basic {base64.b64encode(b':' + KEYS['admin'].encode()).decode()}") == [400] * 3
         assert statuses(X_API_Key=KEYS["admin"], Origin=STRANGER) == [403] * 3
-        for request in (("GET", "/"), ("GET", "/v1/stats"), ("GET", "/v1/users/r/history"), ("DELETE", "/v1/users/r")):
+        for request in (
+            ("GET", "/v1/users"),
+            ("GET", "/v1/stats"),
+            ("GET", "/v1/users/r/history"),
+            ("DELETE", "/v1/users/r"),
+        ):
             assert call(port, *request, X_API_Key=KEYS["write"]).status == 403
         opened = ("/healthz", "/docs", "/docs/swagger-ui-bundle.js", "/readyz")
         assert [call(port, "GET", path).status for path in opened] == [200, 200, 200, 503]
         assert call(port, "DELETE", "/v1/users/r", X_API_Key=KEYS["admin"]).status == 202
+
+
+@pytest.mark.usefixtures("keys")
+def test_a_session_has_its_keys_rights_and_ends_on_every_node(kafka: KafkaSettings) -> None:
+    with server(kafka) as port, server(kafka) as other:
+        assert call(port, "POST", "/v1/session", X_API_Key=KEYS["write"]).status == 403
+        session = json.load(call(port, "POST", "/v1/session", X_API_Key=KEYS["editor"]))["session"]
+        requests = CALLS["editor"], ("DELETE", "/v1/users/r"), ("POST", "/v1/session")
+        assert [call(other, *request, X_API_Key=session).status for request in requests] == [400, 403, 403]
+        assert call(port, *CALLS["editor"], X_API_Key=session.replace("session-", "session-0")).status == 401
+        assert call(port, "DELETE", "/v1/session", X_API_Key=session).status == 200
+        assert call(port, *CALLS["editor"], X_API_Key=session).status == 401
+        eventually(lambda: call(other, *CALLS["editor"], X_API_Key=session).status == 401, "the other node", 20)
+
+
+def test_the_widget_is_off_until_the_site_is_named(kafka: KafkaSettings) -> None:
+    with server(kafka, (SITE,)) as port:
+        assert call(port, "POST", "/public/readers", Origin=SITE).status == 403
+        assert call(port, "GET", "/public/widget.js").status == 403
 
 
 @pytest.mark.usefixtures("keys")
@@ -121,6 +149,8 @@ def test_a_malformed_request_puts_no_key_in_the_log(kafka: KafkaSettings, caplog
 def test_listening_beyond_loopback_needs_a_sound_key(monkeypatch: pytest.MonkeyPatch) -> None:
     with pytest.raises(UserError, match="needs an API key"):
         Keys("0.0.0.0")
+    with pytest.raises(UserError, match="makes this service public"):
+        Keys("127.0.0.1", ["http://localhost:8000", SITE])
     monkeypatch.setenv("NEXTREAD_READ_KEY", "short")
     with pytest.raises(UserError, match="16 ASCII characters"):
         Keys("0.0.0.0")

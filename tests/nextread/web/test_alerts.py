@@ -2,7 +2,7 @@ import re
 import subprocess
 from pathlib import Path
 
-DEPLOY = Path(__file__).parents[4] / "deploy"
+DEPLOY = Path(__file__).parents[3] / "deploy"
 
 
 def test_every_alert_fires_when_it_should_and_not_before():

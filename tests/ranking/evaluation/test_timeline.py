@@ -1,8 +1,11 @@
 import numpy as np
+import pytest
+from msgspec.structs import astuple
 
+from ranking.evaluation.margins import ClusterSums
 from ranking.evaluation.periods import PeriodSums
 from ranking.evaluation.timeline import Timeline
-from ranking.state.clock import HOUR_MS
+from ranking.state.clock import DAY_MS, HOUR_MS, MINUTE_MS
 
 
 def test_recall_mrr_and_coverage_by_hand():
@@ -11,9 +14,9 @@ def test_recall_mrr_and_coverage_by_hand():
     timeline.add(np.array([0]), np.array([[[1, 2], [8, 9]]]), np.array([2]))
     timeline.add(np.array([1, HOUR_MS]), np.array([[[4, 5], [2, 9]], [[6, 0], [7, 6]]]), np.array([3, 6]))
     quality = timeline.quality()
-    assert (quality.times_ms, quality.questions) == ([0, HOUR_MS], [2, 1])
-    assert quality.recall == {"ours": [0.5, 1], "popular": [0, 1]}
-    assert quality.mrr == {"ours": [0.25, 1], "popular": [0, 0.5]}
+    assert (quality.times_ms, quality.questions) == ([0, 5 * MINUTE_MS, HOUR_MS], [2, 0, 1])
+    assert quality.recall == {"ours": [0.5, None, 1], "popular": [0, None, 1]}  # a gap stays open
+    assert quality.mrr == {"ours": [0.25, None, 1], "popular": [0, None, 0.5]}
     assert quality.coverage == {"ours": [0.5, 1], "popular": [0.5, 1]}  # of 2 and 3, each listed only 2
     assert quality.overall.recall == {"ours": 0.6667, "popular": 0.3333}
 
@@ -30,6 +33,23 @@ def test_the_curves_are_bounded_and_the_totals_are_not():
         {"ours": 0.5},
         {"ours": 1},
     )
+
+
+def test_an_old_log_leaves_the_curves_and_the_recent_scores():
+    timeline = Timeline(("ours",), days=30)
+    timeline.add(np.array([0, 1000 * DAY_MS]), np.array([[[1]], [[2]]]), np.array([1, 1]))
+    quality = timeline.quality()
+    assert quality.times_ms == quality.hours_ms == [1000 * DAY_MS]
+    assert (quality.overall.recall, quality.recent.recall) == ({"ours": 0.5}, {"ours": 0})
+
+
+def test_the_monitors_margins_by_hand():
+    sums = ClusterSums(("ours", "popular"))
+    sums.add(np.arange(100), np.array([[2, 1]] * 20 + [[2, 0]] * 30 + [[0, 0]] * 50))
+    margins = sums.margins()
+    assert astuple(margins.intervals["ours"]["recall"]) == pytest.approx((0.5, 1.96 * 0.05))
+    assert margins.intervals["ours"]["mrr"].value == 0.25
+    assert astuple(margins.recall_lead) == pytest.approx((0.3, 1.96 * (0.3 * 0.7 / 100) ** 0.5))
 
 
 def test_periods_are_joined_until_they_fit():

@@ -11,10 +11,11 @@ let latestSearch = 0;
 let searchedMs = 0;
 let timer;
 
-function describe({ category, published_at_ms, expires_at_ms }) {
+function describe({ category, portal_id, published_at_ms, expires_at_ms }) {
   const published = published_at_ms > serverNow() ? "under embargo until" : "published";
   return [
     [category ?? []].flat().join(", "),
+    portal_id && `only on ${[portal_id].flat().join(", ")}`,
     published_at_ms && `${published} ${localMoment(published_at_ms)}`,
     expires_at_ms <= serverNow() && "expired",
   ]
