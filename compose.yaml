@@ -12,6 +12,7 @@ services:
       - 127.0.0.1:8080:8080
     environment:
       NEXTREAD_ADMIN_KEY: ${NEXTREAD_ADMIN_KEY:?put a key in .env, as docs/deployment.md shows}
+      NEXTREAD_EDITOR_KEY: ${NEXTREAD_EDITOR_KEY:-}
       NEXTREAD_WRITE_KEY: ${NEXTREAD_WRITE_KEY:-}
       NEXTREAD_READ_KEY: ${NEXTREAD_READ_KEY:-}
     init: true

@@ -17,7 +17,7 @@ from nextread.runtime import prepare_process
 log = logging.getLogger("benchmarks")
 
 _USUAL = {"kafka": "through_kafka", "http": "over_http", "mars": "mars", "scale": "scale"}
-_MODULES = _USUAL | {name: name for name in ("archive", "interfaces", "soak", "surfaces", "swaps")}
+_MODULES = _USUAL | {name: name for name in ("archive", "interfaces", "site", "soak", "surfaces", "swaps")}
 
 
 def _options() -> argparse.Namespace:

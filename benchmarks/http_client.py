@@ -15,16 +15,18 @@ class Connection:
         self._reader = reader
         self._writer = writer
 
-    async def request(self, method: str, path: str, body: bytes = b"", may_be_gone: bool = False) -> bytes:
-        head = f"{method} {path} HTTP/1.1\r\nHost: {self._host}\r\nContent-Type: application/json\r\n"
+    async def request(
+        self, method: str, path: str, body: bytes = b"", may_be_gone: bool = False, headers: str = ""
+    ) -> bytes:
+        head = f"{method} {path} HTTP/1.1\r\nHost: {self._host}\r\nContent-Type: application/json\r\n{headers}"
         self._writer.write(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
-        headers = (await self._reader.readuntil(b"\r\n\r\n")).lower()
-        if length := headers.partition(b"\r\ncontent-length:")[2].partition(b"\r\n")[0]:
+        answered = (await self._reader.readuntil(b"\r\n\r\n")).lower()
+        if length := answered.partition(b"\r\ncontent-length:")[2].partition(b"\r\n")[0]:
             answer = await self._reader.readexactly(int(length))
         else:
             answer = await self._chunks()
-        if not headers.startswith((b"http/1.1 2", b"http/1.1 404") if may_be_gone else b"http/1.1 2"):
-            raise UserError(f"{method} {path} gave {headers[9:12].decode()}: {answer[:300]!r}")
+        if not answered.startswith((b"http/1.1 2", b"http/1.1 404") if may_be_gone else b"http/1.1 2"):
+            raise UserError(f"{method} {path} gave {answered[9:12].decode()}: {answer[:300]!r}")
         return answer
 
     async def _chunks(self) -> bytes:

@@ -18,10 +18,10 @@ from tests.running import Running, eventually
 class Product(Running):
     """On a copy of the models."""
 
-    def __init__(self, bench: Bench, folder: Path, trains: bool = False) -> None:
+    def __init__(self, bench: Bench, folder: Path, trains: bool = False, env: dict[str, str] | None = None) -> None:
         self.models = ModelFolder(shutil.copytree(bench.models.path, folder / "models"))
         roles = [f"--role={role}" for role in ROLES if trains or role != "trainer"]
-        super().__init__(folder / "service", "--model-dir", self.models.path, *roles)
+        super().__init__(folder / "service", "--model-dir", self.models.path, *roles, env=env)
 
     def wait_for_model(self) -> None:
         version = self.models.wanted().version
@@ -29,8 +29,10 @@ class Product(Running):
 
 
 @contextmanager
-def warm_product(bench: Bench, trains: bool = False, present: Present | None = None) -> Iterator[Product]:
-    with bench.scratch() as folder, Product(bench, folder, trains) as product:
+def warm_product(
+    bench: Bench, trains: bool = False, present: Present | None = None, env: dict[str, str] | None = None
+) -> Iterator[Product]:
+    with bench.scratch() as folder, Product(bench, folder, trains, env) as product:
         product.wait_for_model()
         publish(product.kafka, map(present.moved, bench.workload.warm_up) if present else bench.workload.warm_up)
         product.settle()

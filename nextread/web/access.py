@@ -86,8 +86,8 @@ class Access:
         if not self._site_origins:
             raise Refusal(403, "the widget is off until site.origins names the site")
         if not is_allowed_origin and request.method not in ("GET", "HEAD"):  # those only get the script
-            origin = request.headers.get("Origin", "")[:100]
-            raise Refusal(403, f"the origin {origin!r} is not in site.origins", cause="an origin that is not named")
+            origin = request.headers.get("Origin", "").encode(errors="replace")
+            raise Refusal(403, "the origin is not in site.origins", message=origin)
 
     def _check_key(self, request: web.Request, needed: Level) -> None:
         key = key_in(request)

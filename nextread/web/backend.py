@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from aiohttp import web
-from msgspec.structs import replace
 
 from messages.events import Impression, Pageview
 from messages.parsing.parser import Parser, to_json
@@ -55,7 +54,7 @@ class Backend:
         return answer
 
     def status(self) -> WebStatus:
-        return replace(self.refusals.status(), widget=dict(self.gate.pages))
+        return self.refusals.status(dict(self.gate.pages))
 
 
 BACKEND = web.AppKey("backend", Backend)

@@ -33,7 +33,7 @@ async def messages_in[Message](request: web.Request, parse: Callable[[bytes], Me
     try:
         items = _split(body)
     except msgspec.DecodeError, RecursionError:
-        raise _refusal(400, "the body is not valid JSON", "", body) from None
+        raise Refusal(400, "the body is not valid JSON", message=body) from None
     if len(items) > MAX_BATCH:
         raise Refusal(413, f"the list has {len(items)} items, and the limit is {MAX_BATCH}", cause="too many items")
     return [_parsed(parse, bytes(item), f"item {index}: ") for index, item in enumerate(items)]
@@ -43,10 +43,5 @@ def _parsed[Message](parse: Callable[[bytes], Message], raw: bytes, place: str) 
     try:
         return parse(raw)
     except Rejected as reason:
-        raise _refusal(413 if isinstance(reason, TooLarge) else 400, f"{place}{reason}", reason.cause, raw) from None
-
-
-def _refusal(status: int, reason: str, cause: str, message: bytes) -> Refusal:
-    refusal = Refusal(status, reason, cause=cause)
-    refusal.message = message
-    return refusal
+        status = 413 if isinstance(reason, TooLarge) else 400
+        raise Refusal(status, f"{place}{reason}", cause=reason.cause, message=raw) from None

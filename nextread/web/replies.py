@@ -11,14 +11,21 @@ from messages.replies import Failure
 
 
 class Refusal(Exception):
-    """As with `Rejected`, `cause` is the reason without the values of one request."""
+    """As with `Rejected`, `cause` is the reason without the values of one request. `message` is what was at fault."""
 
-    def __init__(self, status: int, reason: str, headers: Mapping[str, str] | None = None, cause: str = "") -> None:
+    def __init__(
+        self,
+        status: int,
+        reason: str,
+        headers: Mapping[str, str] | None = None,
+        cause: str = "",
+        message: bytes | None = None,
+    ) -> None:
         super().__init__(reason)
         self.cause = cause or reason
         self.status = status
         self.headers = headers
-        self.message: bytes | None = None  # the part of the body that is at fault
+        self.message = message
 
 
 def unavailable(reason: str) -> Refusal:

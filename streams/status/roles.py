@@ -70,7 +70,7 @@ class RefusedWrite(msgspec.Struct):
 class WebStatus(RoleStatus):
     refused: dict[str, int] = {}  # writes, by reason
     latest_refused: list[RefusedWrite] = []
-    widget: dict[str, int] = {}  # pages that the script has reported, by whether an article has their URL
+    widget: dict[str, int] = {}  # its pages, by whether they are articles; and its refused requests, by reason
 
 
 class NodeStatus(RoleStatus):

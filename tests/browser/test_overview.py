@@ -1,15 +1,13 @@
-"""The dashboard of one real service, in headless Chromium: first empty, then with a small site's traffic."""
+"""The overview of one real service, in headless Chromium: first empty, then with a small site's traffic."""
 
 import json
 import re
-import shutil
 import time
 from pathlib import Path
 
 import pytest
 import typer
-from nextread.web.dashboard.page import Report, report_page
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
 from typer.testing import CliRunner
 
@@ -22,14 +20,12 @@ from nextread.web.dashboard.prometheus import exposition
 from nextread.web.dashboard.stats import ModelVersion, read_stats
 from serving.models.versions import ModelFolder
 from streams.kafka.clients import KafkaSettings, Producer
-from streams.monitor.figures import latest_figures
+from tests.browser.pages import MARKUP, tile
 from tests.site import now_ms
 
-MARKUP = "<img src=x onerror=alert(1)></script>"
 ODD_ID = "a/b\"c'd?e#f %2F"
 READERS = [ODD_ID, *(f"u{number}" for number in range(199))]
 EXPERIMENT = ExperimentSettings(MARKUP, (Group("old", "popular"), Group("<b>new</b>", "follow")))
-expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="module")
@@ -47,24 +43,9 @@ def service(broker, tmp_path_factory):
         yield running
 
 
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    assert chromium, "These tests need chromium on the PATH"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
 @pytest.fixture
-def page(browser, service):
-    """It fails the test on a script error, a breach of the security policy, or a request to another address."""
-    page, trouble = browser.new_page(base_url=service.http, viewport={"width": 1360, "height": 900}), []
-    page.on("pageerror", lambda error: trouble.append(error))
-    page.on("console", lambda message: "Content Security Policy" in message.text and trouble.append(message.text))
-    page.on("request", lambda call: call.url.startswith((service.http, "file:")) or trouble.append(call.url))
-    yield page
-    page.close()
-    assert trouble == []
+def page(open_page, service):
+    return open_page(service.http)
 
 
 @pytest.fixture(scope="module")
@@ -100,20 +81,19 @@ def busy(service, browser):
     raise AssertionError(stats)
 
 
-def tile(page, name):
-    return page.locator("#tiles > div", has_text=name).locator("dd")
-
-
-def test_it_says_when_the_service_is_empty_and_when_it_stops_answering(page):
+def test_it_says_what_to_do_with_an_empty_service_and_when_it_stops_answering(page):
     response = page.goto("/")
     assert "script-src 'self';" in response.headers["content-security-policy"]
-    expect(page.locator("#state")).to_have_text("Ready")
+    expect(page.locator("#state")).to_have_text("Needs attention")
+    expect(page.locator("#first-steps")).to_be_visible()
+    expect(page.locator("#snippet")).to_contain_text("/public/widget.js")
+    expect(page.locator("#first-steps").get_by_role("link", name="/docs")).to_have_attribute("href", "docs")
     expect(page.locator("#recall")).to_contain_text("No reader has gone on")
     expect(page.locator("#experiment")).to_contain_text("No impressions yet")
     expect(page.locator("#trending")).to_contain_text("Nothing is being read")
     expect(page.locator("#warnings")).to_contain_text("The trainer does not report")
     assert not re.search("NaN|undefined|null", page.inner_text("body"))
-    assert page.request.get("/dashboard/..%2Fpage.py").status == 404
+    assert page.request.get("/dashboard/..%2Fpages.py").status == 404
 
     page.context.set_offline(True)
     expect(page.locator("#warnings")).to_contain_text("These figures are not current")
@@ -127,20 +107,15 @@ def test_a_busy_service_shows_its_figures_and_markup_stays_text(page, busy):
     expect(page.locator("#trending")).to_contain_text(f"a {MARKUP}")
     expect(page.locator("#experiment-name")).to_have_text(MARKUP)
     expect(page.locator("#experiment tbody tr").last).to_contain_text(re.compile("<b>new</b>.*points, better"))
-    expect(page.locator("#refusals")).to_contain_text("timestamp")
+    expect(page.locator("#refusals pre")).to_contain_text(f'"timestamp_ms": "{MARKUP}"')
+    expect(page.locator("#first-steps")).to_be_hidden()
     page.select_option("#part", "Portal lone")
     assert sorted(page.locator("#experiment td:nth-child(2)").all_inner_texts()) == ["0", "1"]
 
-    page.fill("#reader", ODD_ID)
-    page.press("#reader", "Enter")
-    history, offered = (page.locator("#reader-view ol").nth(column).locator("li") for column in (0, 1))
-    expect(history).to_contain_text([f"b {MARKUP}", f"a {MARKUP}"])
-    expect(offered).to_contain_text([f"c {MARKUP}"])
-    expect(offered.locator("small")).to_have_text(re.compile("^[A-Z]"))  # a reason, in words
     assert page.locator("main img, main b, main a[href^=javascript]").count() == 0
 
-    page.set_viewport_size({"width": 375, "height": 700})
-    expect(page.locator("html")).to_have_js_property("scrollWidth", 375)
+    page.set_viewport_size({"width": 320, "height": 700})
+    expect(page.locator("html")).to_have_js_property("scrollWidth", 320)
 
 
 def samples(text):
@@ -163,7 +138,7 @@ def test_the_alert_rules_name_only_metrics_that_exist(service, busy, tmp_path):
     stats.announced_version, stats.service.refused = 3, {"reason": 1}
     stats.models = [ModelVersion(3, stats.figures.event_ms - 90_000, 0.4, 0.3, ranks=True, pinned=False)]
     found = samples(exposition(stats).decode())
-    rules = (Path(__file__).parents[4] / "deploy/alerts.yml").read_text()
+    rules = (Path(__file__).parents[2] / "deploy/alerts.yml").read_text()
     assert set(re.findall(r"nextread_\w+", rules)) <= {name for name, *_ in found}
     assert found["nextread_model_age_seconds",] == 90
 
@@ -177,16 +152,3 @@ def test_the_command_and_the_api_give_the_same_report(page, service, busy):
     assert json.loads(CliRunner().invoke(app, [*options, "--json"]).stdout) == report
     gain = 100 - 100 * busy["old"][1] / busy["old"][0]
     assert f"*+{gain:.2f} ±" in CliRunner().invoke(app, options).stdout
-
-
-def test_a_saved_report_draws_from_its_one_file(page, service, busy, tmp_path):
-    figures = latest_figures(service.board)
-    models = [ModelVersion(3, 1_700_000_000_000, 0.4, None, ranks=False, pinned=False)]
-    path = tmp_path / "report.html"
-    path.write_bytes(report_page(Report(MARKUP, "served", figures.quality, models, figures.traffic)))
-    page.goto(path.as_uri())
-    expect(page.locator("#state")).to_have_text(MARKUP)
-    expect(page.locator("#mrr .legendtext")).to_have_text(["served", "popular"])
-    expect(page.locator("#throughput .legendtext")).to_have_text(["lists", "events in"])
-    expect(page.locator("#models tbody")).to_contain_text("3 · no ranker2023-11-14 22:130.400")
-    expect(page.locator("#explorer")).to_have_count(0)

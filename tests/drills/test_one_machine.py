@@ -7,8 +7,10 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from urllib.request import urlopen
 
 import psutil
+from selectolax.lexbor import LexborHTMLParser
 
 from nextread.local.broker import start_broker, wait_for_broker
 from nextread.local.children import Supervisor
@@ -129,6 +131,7 @@ def test_a_finished_demo_is_of_today_and_goes_on_without_its_embedder():
         [*NEXTREAD, "demo"], stderr=subprocess.PIPE, text=True, env=os.environ | {"COLUMNS": "500"}
     ) as demo:
         try:
+            address = next(line for line in demo.stderr if "news site" in line).split()[4].rstrip(",")
             last = next(line for line in demo.stderr if "--data-dir" in line)
             service = Running(Path(last.split()[-1]))
             service.process = demo
@@ -137,7 +140,11 @@ def test_a_finished_demo_is_of_today_and_goes_on_without_its_embedder():
             )
             site = Site(service)
             assert now_ms() - max(message["timestamp_ms"] for message in service.lists()) < 3_600_000
-            assert listed(site.call("GET", "/v1/trending")[1])
+            [first, *_] = site.call("GET", "/v1/trending")[1]["items"]
+            page = LexborHTMLParser(urlopen(first["url"]).read().decode())
+            assert first["url"].startswith(address) and page.css_first("h1").text() == first["title"]
+            assert page.css_first("script[async]").attributes["src"] == f"{service.url()}/public/widget.js"
+            eventually(lambda: site.call("GET", "/v1/experiments")[1]["overall"]["groups"][0]["clicks"], "its readers")
             with paused(service.pids()["embedder"]):
                 site.call("POST", "/v1/articles", {"article_id": "new", "title": "Written while the embedder hung"})
                 site.call(

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from selectolax.lexbor import LexborHTMLParser
 
 from messages.events import ModelLive
 from ranking.engine import Engine
@@ -41,7 +42,9 @@ def report_of(folder, *arguments):
 
 
 def test_simulate_with_two_workers_agrees_with_the_backtest(folder):
-    simulated = report_of(folder, "simulate", "--from", FROM_MS, "--out", "lists.jsonl", "--workers", 2)
+    simulated = report_of(
+        folder, "simulate", "--from", FROM_MS, "--out", "lists.jsonl", "--workers", 2, "--report", "r.html"
+    )
     backtested = report_of(folder, "backtest", "--from", FROM_MS)
     lists = [json.loads(line) for line in (folder / "lists.jsonl").read_text().splitlines()]
     expected = [(view.user_id, view.timestamp_ms) for view in NEWSROOM.pageviews if view.timestamp_ms >= FROM_MS]
@@ -52,6 +55,9 @@ def test_simulate_with_two_workers_agrees_with_the_backtest(folder):
         backtested["model_version"],
     )
     assert simulated["recall@10"] == pytest.approx(backtested["recall@10"], abs=0.015)
+    page = LexborHTMLParser((folder / "r.html").read_text())
+    assert f"{simulated['recall@10']:.1%} ±" in " ".join(page.css_first("#strategies .own").text().split())
+    assert len(page.css("#samples article")) == 3 and len(page.css("svg.plot")) == 6
 
 
 def test_a_trained_model_gives_the_same_lists_in_process_and_over_grpc(folder):

@@ -128,7 +128,8 @@ def test_one_address_is_limited_whatever_it_claims_and_others_are_not(browser):
     assert 429 in statuses("readers", 11) and 429 in statuses("lists", 101)
     browser.address = next(ADDRESSES)
     assert browser.public("readers")[0] == browser.public("lists")[0] == 200
-    eventually(lambda: "more than 50 requests from one address" in json.dumps(browser.service.summary().refused), "it")
+    eventually(lambda: "more than 50 requests from one address" in json.dumps(browser.service.summary().widget), "it")
+    assert "refused_writes" not in browser.problems()
 
 
 def test_the_script_is_small_and_can_be_cached(service):

@@ -54,10 +54,8 @@ def _service(stats: Stats) -> Iterator[Metric]:
     yield _gauge("announced_model_version", "The version that they should have.", stats.announced_version)
     yield _gauge("embedder_backlog_articles", "Articles that wait for their vectors.", stats.embedder_backlog)
     yield _counter("empty_lists", "Pageviews that got a list without items.", service.empty_lists)
-    refused = CounterMetricFamily("nextread_refused_writes", "Writes over HTTP that were refused.", labels=["reason"])
-    for reason, count in service.refused.items():
-        refused.add_metric([reason], count)
-    yield refused
+    yield _counted_by("reason", "refused_writes", "Writes over HTTP that were refused.", service.refused)
+    yield _counted_by("outcome", "widget", "The widget's pages, and its refused requests.", service.widget)
 
 
 def _monitor(stats: Stats, figures: Figures) -> Iterator[Metric]:
@@ -93,10 +91,8 @@ def _latency(traffic: TrafficFigures) -> Metric:
 def _experiment(report: ExperimentReport) -> Iterator[Metric]:
     yield _gauge("experiment_uneven", "1 if the groups' sizes are too far from their shares.", report.overall.uneven)
     for name in ("readers", "impressions", "clicks"):
-        counter = CounterMetricFamily(f"nextread_experiment_{name}", f"The {name} of each group.", labels=["group"])
-        for result in report.overall.groups:
-            counter.add_metric([result.group], getattr(result, name))
-        yield counter
+        counts = {result.group: getattr(result, name) for result in report.overall.groups}
+        yield _counted_by("group", f"experiment_{name}", f"The {name} of each group.", counts)
 
 
 def _gauge(name: str, meaning: str, value: float | None) -> Metric:
@@ -105,6 +101,13 @@ def _gauge(name: str, meaning: str, value: float | None) -> Metric:
 
 def _counter(name: str, meaning: str, value: float) -> Metric:
     return CounterMetricFamily(f"nextread_{name}", meaning, value)
+
+
+def _counted_by(label: str, name: str, meaning: str, counts: dict[str, int]) -> Metric:
+    counter = CounterMetricFamily(f"nextread_{name}", meaning, labels=[label])
+    for key, count in counts.items():
+        counter.add_metric([key], count)
+    return counter
 
 
 def _by(label: str, name: str, meaning: str, values: dict[str, float | None]) -> Metric:

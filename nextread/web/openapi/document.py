@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Iterable
 from importlib.metadata import version
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import msgspec
 from aiohttp import web
@@ -68,7 +68,6 @@ _TYPES: dict[Handler, _Types] = {
     sessions.get_rights: _Types(replies.Rights),
 }
 _EXPLAINED = tomllib.loads((files(__package__) / "explanations.toml").read_text(encoding="utf-8"))
-_SENT = ("Pageview", "Impression", "Conversion", "Article", "ArticleChanges", "Rule", "Condition", "Page", "OtherId")
 _ONLY_IN_THE_JOURNAL = ("_kind", "received_ms", "sent_as")
 _MAY_BE_LEFT_OUT = {"Rule": "rule_id", "Pageview": "timestamp_ms", "Impression": "timestamp_ms"}
 
@@ -84,8 +83,6 @@ def openapi(routes: Iterable[web.AbstractRoute]) -> dict[str, Any]:
     for kind, schema in components.items():
         fields = {name: field for name, field in schema["properties"].items() if name not in _ONLY_IN_THE_JOURNAL}
         required = [name for name in schema["required"] if name in fields and name != _MAY_BE_LEFT_OUT.get(kind)]
-        for name, field in fields.items() if kind in _SENT else ():
-            field["description"] = _EXPLAINED["fields"].get(f"{kind}.{name}") or _EXPLAINED["fields"][name]
         schema.update(properties=fields, required=required)
     limits = f"A body holds one message or a list of up to {MAX_BATCH}, in up to {MAX_BODY_BYTES} bytes."
     about = f"{_EXPLAINED['introduction']}\n\n{limits}"
@@ -129,8 +126,21 @@ def _operation(path: str, handler: Handler, components: dict[str, Any]) -> dict[
     }
     if types.body:
         example = _EXPLAINED["bodies"][handler.__name__]
-        operation["requestBody"] = {"required": True, **content(types.body, example=example)}
+        operation["requestBody"] = {"required": True, "description": _field_table(types.body)} | content(
+            types.body, example=example
+        )
     return operation
+
+
+def _field_table(body: Any) -> str:
+    """In Markdown. Swagger UI would show a field's own description only after three clicks."""
+    kind, meanings = (get_args(body) or [body])[0], _EXPLAINED["fields"]
+    rows = ["| field | meaning |", "|---|---|"]
+    for field in msgspec.structs.fields(kind):
+        if (name := field.encode_name) not in _ONLY_IN_THE_JOURNAL:
+            mark = " (required)" if field.required and name != _MAY_BE_LEFT_OUT.get(kind.__name__) else ""
+            rows.append(f"| `{name}`{mark} | {meanings.get(f'{kind.__name__}.{name}') or meanings[name]} |")
+    return "\n".join(rows)
 
 
 def _query_parameter(name: str, schema: dict[str, Any]) -> dict[str, Any]:

@@ -24,7 +24,7 @@ function tracesOf(x, curves, bars) {
 // Around a lone point Plotly would label each fraction of a millisecond.
 function timeAxis(timesMs) {
   const [first, last] = [timesMs[0], timesMs.at(-1)];
-  const axis = { type: "date", showgrid: false, nticks: 4, tickangle: 0, linecolor: GRID };
+  const axis = { type: "date", showgrid: false, nticks: 4, tickangle: 0, ticklabelstandoff: 6, linecolor: GRID };
   if (last - first >= SHORTEST_SPAN_MS) return { ...axis, autorange: true };
   return { ...axis, range: [first - SHORTEST_SPAN_MS, last + SHORTEST_SPAN_MS].map(asDate), dtick: SHORTEST_SPAN_MS };
 }
@@ -39,7 +39,7 @@ export function chart(id, timesMs, curves, { emptyText, yaxis = {}, bars = false
   target.querySelector(".empty")?.remove();
   const traces = tracesOf(timesMs.map(asDate), curves, bars);
   const layout = {
-    margin: { t: 8, r: 16, b: 36, l: 40 },
+    margin: { t: 8, r: 16, b: 42, l: 40 },
     paper_bgcolor: "transparent",
     plot_bgcolor: "transparent",
     font: { family: "system-ui, sans-serif", size: 11 },
