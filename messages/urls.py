@@ -23,15 +23,25 @@ def page_at(url: str | None) -> Page | None:
     """None for what cannot be an article's address, such as a site's own."""
     try:
         parts = urlsplit((url or "").strip())
-        port = "" if parts.port in (None, 80, 443) else f":{parts.port}"
-        host = (parts.hostname or "").encode("idna").decode().removeprefix("www.") + port
+        host = _host_in(parts.netloc)
     except ValueError:
         return None
-    pairs = parse_qsl(parts.query, keep_blank_values=True, errors="backslashreplace")
-    query = urlencode(sorted(pair for pair in pairs if not _CAMPAIGN.fullmatch(pair[0])))
+    query = parts.query and _without_campaigns(parts.query)
     path = unicodedata.normalize("NFC", unquote(parts.path, errors="backslashreplace")).rstrip("/")
     is_web_address = parts.scheme in ("", "http", "https") and bool(host or parts.path.startswith("/"))
     return Page(host, path, query) if is_web_address and (path or query) else None
+
+
+@lru_cache(256)  # an archive has few
+def _host_in(netloc: str) -> str:
+    parts = urlsplit(f"//{netloc}")
+    port = "" if parts.port in (None, 80, 443) else f":{parts.port}"
+    return (parts.hostname or "").encode("idna").decode().removeprefix("www.") + port
+
+
+def _without_campaigns(query: str) -> str:
+    pairs = parse_qsl(query, keep_blank_values=True, errors="backslashreplace")
+    return urlencode(sorted(pair for pair in pairs if not _CAMPAIGN.fullmatch(pair[0])))
 
 
 @lru_cache(64)  # it is asked for every request

@@ -19,6 +19,7 @@ from streams.feeds.syndication import syndicated
 
 MAX_FEED_BYTES = 16 * 2**20
 MAX_ENTRIES = 20_000
+_ROOT_WITHIN_BYTES = 16_384  # feedparser takes quadratic time over what stands before the root
 _ROOT = re.compile(rb"<!--.*?(?:-->|\Z)|<(?:\w+:)?(\w+)", re.DOTALL)
 _ENTRY = re.compile(rb"<(?:\w{1,20}:)?(?:item|entry|news)[\s/>]")
 _ENTITY = re.compile(rb"""<!ENTITY\s+[^\s%]+\s+(?:"([^"]*)"|'([^']*)')""")
@@ -35,9 +36,11 @@ def read_feed(raw: bytes, times: TimeReader, base: str = "", charset: str | None
     """`base` and `charset` are the address and the encoding that a server gave it. Raises `BadFeed`."""
     if len(raw) > MAX_FEED_BYTES:
         raise BadFeed(f"is larger than {MAX_FEED_BYTES // 2**20} MiB")
-    document = _as_utf8(raw.lstrip(b" \t\r\n"), charset)
+    if not (raw := raw.lstrip(b" \t\r\n")):
+        raise BadFeed("is empty")
+    document = _as_utf8(raw, charset)
     _check_size(document)
-    root = next((match[1].lower() for match in _ROOT.finditer(document) if match[1]), b"")
+    root = next((match[1].lower() for match in _ROOT.finditer(document, 0, _ROOT_WITHIN_BYTES) if match[1]), b"")
     if root in (b"urlset", b"sitemapindex"):
         return Document(_completed(sitemap_entries(document, base, times)))
     if root not in (b"rss", b"rdf", b"feed", b"entry"):
@@ -91,6 +94,11 @@ def _completed(entries: list[Entry]) -> list[Entry]:
         name = own or entry["url"] or ""
         if not 0 < len(name) <= MAX_ID_LENGTH:
             name = xxhash.xxh3_128_hexdigest((name or f"{entry['title']}\0{entry.get('teaser')}").encode())
-        tags = [tag.strip() for tag in entry["tags"] if tag and tag.strip()]
-        entry |= {"article_id": name, "tags": tags, "category": tags[0][:MAX_ID_LENGTH] if tags else None}
+        tags, authors = _labels(entry["tags"]), _labels(entry.get("authors", []))
+        entry |= {"article_id": name, "tags": tags, "category": next(iter(tags), None), "authors": authors}
     return entries
+
+
+def _labels(texts: list[str | None]) -> list[str]:
+    """With single spaces, so that a rule for a tag or an author matches."""
+    return list(filter(None, (" ".join((text or "").split())[:MAX_ID_LENGTH] for text in texts)))

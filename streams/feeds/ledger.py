@@ -16,6 +16,7 @@ _CLAIMS_KEPT_MS = 30 * DAY_MS
 
 class _Record(msgspec.Struct):
     claims: Claims
+    url: str | None  # in case it is withdrawn, and Kafka compacts its record away, while this role is down
     changed_ms: int
 
 
@@ -30,10 +31,11 @@ class Ledger:
         record = self._records.get(article_id.encode())
         return record.claims if record else Claims()
 
-    def note(self, article_id: str, claims: Claims, now_ms: int) -> None:
-        if claims != self.claims(article_id):
-            record = self._records[article_id.encode()] = _Record(claims, now_ms)
-            self._writer.put_lookup(_CLAIMS + article_id.encode(), record)
+    def note(self, article_id: str, claims: Claims, url: str | None, now_ms: int) -> None:
+        before = self._records.get(key := article_id.encode())
+        if not before or (before.claims, before.url) != (claims, url):
+            self._records[key] = _Record(claims, url, now_ms)
+            self._writer.put_lookup(_CLAIMS + key, self._records[key])
 
     def expire(self, listed: Container[str], now_ms: int) -> None:
         for key, record in list(self._records.items()):
@@ -44,9 +46,11 @@ class Ledger:
     def keep_withdrawn_urls(self, index: ArticleIndex) -> None:
         """A withdrawal has only an id, and a feed may list the same page under another."""
         for entry in index.withdrawn():
-            kept = self._withdrawn.get(key := entry.article_id.encode())
-            if entry.url and entry.url != kept:
-                self._withdrawn[key] = entry.url
-                self._writer.put_lookup(_WITHDRAWN + key, entry.url)
-            elif kept and not entry.url:
-                index.restore_url(entry.article_id, kept)
+            key = entry.article_id.encode()
+            kept, listed = self._withdrawn.get(key), self._records.get(key)
+            url = entry.url or kept or (listed.url if listed else None)
+            if url and url != kept:
+                self._withdrawn[key] = url
+                self._writer.put_lookup(_WITHDRAWN + key, url)
+            if url and not entry.url:
+                index.restore_url(entry.article_id, url)

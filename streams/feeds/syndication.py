@@ -43,7 +43,7 @@ def _entry(item: Any, base: str, times: TimeReader) -> Entry:
 def _link(item: Any) -> str | None:
     """feedparser takes an id for the link where there is none, even an id that is no address."""
     link: str = item.get("feedburner_origlink") or item.get("link") or ""
-    return None if link == item.get("id") and not link.startswith("http") else link
+    return None if link == item.get("id") and not link.startswith(("http", "/")) else link
 
 
 def _text(detail: Any, most_chars: int) -> str | None:

@@ -80,5 +80,5 @@ class Updater:
         if known and not current:
             raise KafkaUnavailable("an article is being replaced")
         article, claims = merged(current, self._ledger.claims(article_id), offered, feed, self._feeds, now_ms)
-        self._ledger.note(article_id, claims, now_ms)
+        self._ledger.note(article_id, claims, article.url, now_ms)
         return None if article == current else article

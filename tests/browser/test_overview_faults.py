@@ -56,6 +56,13 @@ def test_labels_are_readable_with_one_point_in_the_dark_and_in_print(page):
     page.emulate_media(media="print")
     assert labels.first.evaluate("node => getComputedStyle(node).fill") == dark
     expect(page.locator("article:has(#recall)")).to_have_css("background-color", "rgb(255, 255, 255)")
+    overhang = """() => {
+        dispatchEvent(new Event("beforeprint"));
+        document.querySelector("main").style.width = "680px";
+        const right = (selector) => document.querySelector(selector).getBoundingClientRect().right;
+        return right("#recall .nsewdrag") - right("#recall");
+    }"""
+    assert page.evaluate(overhang) <= 0
 
 
 def test_after_an_old_log_it_shows_the_last_30_days_with_open_gaps(page, site):

@@ -61,9 +61,10 @@ def test_polling_undoes_no_withdrawal_and_no_edit_even_after_a_restart(site, ser
     assert article(site, "pulled") == article(site, "under-another-id") == 404
 
     compacted, kafka = ArticleIndex(), site.service.kafka
-    compacted.put(Withdrawal("pulled"), 0)
+    for name in ("pulled", "plain"):  # the second as if it were withdrawn while the role was down
+        compacted.put(Withdrawal(name), 0)
     Ledger(kafka, Producer(kafka)).keep_withdrawn_urls(compacted)
-    assert compacted.at("https://news.example/pulled").is_withdrawn
+    assert all(compacted.at(f"https://news.example/{name}").is_withdrawn for name in ("pulled", "plain"))
 
 
 def test_what_the_site_sends_itself_gets_no_twin(site, server):

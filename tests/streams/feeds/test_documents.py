@@ -17,7 +17,7 @@ RSS = """<?xml version="1.0" encoding="ENCODING"?>
 <item>
   <guid>204</guid><title>TITLE</title><link>/otters</link>
   <description><![CDATA[<p>They are <b>back</b> &amp; well.</p><script>x()</script>]]></description>
-  <dc:creator>The river desk</dc:creator><category>Nature</category><category>Rivers, lakes</category>
+  <dc:creator>The\u00a0river  desk</dc:creator><category>Nature</category><category>Rivers, lakes</category>
   <media:content url="https://news.example/film.mp4" type="video/mp4"/>
   <enclosure url="https://news.example/otters.jpg" type="image/jpeg" length="1"/>
   <pubDate>Mon, 04 Mar 2024 11:00:00 CET</pubDate>
@@ -108,6 +108,7 @@ def test_a_flawed_feed_gives_its_whole_entries_and_a_warning(read, caplog):
     ("contents", "complaint"),
     [
         ("<!doctype html><html><body>Log in", "is a web page"),
+        ("", "is empty"),
         ("<catalogue/>", "is not RSS, Atom or a news sitemap"),
         ("<rss><channel><item><title>Ot", "is cut short"),
         (rss({"title": "Выдры"}).encode("cp1251"), "not in the encoding that it declares"),

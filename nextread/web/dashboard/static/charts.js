@@ -62,6 +62,16 @@ export function chart(id, timesMs, curves, { emptyText, yaxis = {}, bars = false
   Plotly.react(target, traces, layout, { displayModeBar: false, responsive: true, showTips: false });
 }
 
+// Nothing can be drawn anew while a page is printed, so the charts are scaled to their cards instead.
+addEventListener("beforeprint", () => {
+  for (const svg of document.querySelectorAll(".main-svg")) {
+    svg.setAttribute("viewBox", `0 0 ${svg.getAttribute("width")} ${svg.getAttribute("height")}`);
+  }
+});
+addEventListener("afterprint", () => {
+  for (const svg of document.querySelectorAll(".main-svg")) svg.removeAttribute("viewBox");
+});
+
 // Keeps an axis of whole numbers from ticking in fractions, or below zero, while its values are small.
 export const wholeNumbers = (...series) =>
   series.flat().every((value) => value < 4) ? { range: [0, 4], dtick: 1 } : { hoverformat: ",.0f" };
