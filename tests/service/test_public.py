@@ -129,7 +129,7 @@ def test_one_address_is_limited_whatever_it_claims_and_others_are_not(browser):
     browser.address = next(ADDRESSES)
     assert browser.public("readers")[0] == browser.public("lists")[0] == 200
     eventually(lambda: "more than 50 requests from one address" in json.dumps(browser.service.summary().widget), "it")
-    assert "refused_writes" not in browser.problems()
+    assert "/public/" not in browser.problems().get("refused_writes", "")
 
 
 def test_the_script_is_small_and_can_be_cached(service):

@@ -17,7 +17,7 @@ RSS = """<?xml version="1.0" encoding="ENCODING"?>
 <item>
   <guid>204</guid><title>TITLE</title><link>/otters</link>
   <description><![CDATA[<p>They are <b>back</b> &amp; well.</p><script>x()</script>]]></description>
-  <dc:creator>The\u00a0river  desk</dc:creator><category>Nature</category><category>Rivers, lakes</category>
+  <dc:creator>The&#160;river  desk</dc:creator><category>Nature</category><category>Rivers, lakes</category>
   <media:content url="https://news.example/film.mp4" type="video/mp4"/>
   <enclosure url="https://news.example/otters.jpg" type="image/jpeg" length="1"/>
   <pubDate>Mon, 04 Mar 2024 11:00:00 CET</pubDate>
