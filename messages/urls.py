@@ -26,10 +26,17 @@ def page_at(url: str | None) -> Page | None:
         host = _host_in(parts.netloc)
     except ValueError:
         return None
-    query = parts.query and _without_campaigns(parts.query)
+    query = parts.query and _in_order(parts.query)
     path = unicodedata.normalize("NFC", unquote(parts.path, errors="backslashreplace")).rstrip("/")
     is_web_address = parts.scheme in ("", "http", "https") and bool(host or parts.path.startswith("/"))
     return Page(host, path, query) if is_web_address and (path or query) else None
+
+
+def without_campaigns(url: str) -> str:
+    """The rest stays as it is written."""
+    parts = urlsplit(url)
+    kept = [pair for pair in parts.query.split("&") if not _CAMPAIGN.fullmatch(pair.partition("=")[0])]
+    return parts._replace(query="&".join(kept)).geturl()
 
 
 @lru_cache(256)  # an archive has few
@@ -39,7 +46,7 @@ def _host_in(netloc: str) -> str:
     return (parts.hostname or "").encode("idna").decode().removeprefix("www.") + port
 
 
-def _without_campaigns(query: str) -> str:
+def _in_order(query: str) -> str:
     pairs = parse_qsl(query, keep_blank_values=True, errors="backslashreplace")
     return urlencode(sorted(pair for pair in pairs if not _CAMPAIGN.fullmatch(pair[0])))
 

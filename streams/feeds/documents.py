@@ -13,6 +13,7 @@ from feedparser.encodings import RE_XML_PI_ENCODING, convert_to_utf8
 
 from messages.parsing.times import TimeReader
 from messages.parsing.values import MAX_ID_LENGTH
+from messages.urls import without_campaigns
 from streams.feeds.entries import BadFeed, Entry
 from streams.feeds.sitemaps import sitemap_entries
 from streams.feeds.syndication import syndicated
@@ -88,6 +89,8 @@ def _salvaged(entries: list[Entry], error: Exception | None, document: bytes) ->
 
 def _completed(entries: list[Entry]) -> list[Entry]:
     """An entry's id is its own, else its URL, else made of its text. One that stands for several pages is no id."""
+    for entry in entries:  # or the site's analytics would credit the widget's clicks to the feed
+        entry["url"] = entry["url"] and without_campaigns(entry["url"])
     pages = Counter(own for own, _ in {(entry.get("article_id"), entry["url"]) for entry in entries})
     for entry in entries:
         own = entry.get("article_id") if pages[entry.get("article_id")] == 1 else None

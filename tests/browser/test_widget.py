@@ -100,6 +100,7 @@ def test_an_impression_waits_until_the_list_is_seen_and_leaving_reports_depth_an
     visit(site.lines, height=6000)
     reader.links()
     user_id = reader.user_id()
+    eventually(lambda: sent(site, "pageviews", user_id), "the pageview", 30)
     time.sleep(2.5)
     assert sent(site, "impressions", user_id) == []
     reader.driver.get(f"{server.origin}/blank")

@@ -131,7 +131,7 @@ def test_a_finished_demo_is_of_today_and_goes_on_without_its_embedder():
         [*NEXTREAD, "demo"], stderr=subprocess.PIPE, text=True, env=os.environ | {"COLUMNS": "500"}
     ) as demo:
         try:
-            address = next(line for line in demo.stderr if "news site" in line).split()[4].rstrip(",")
+            address = next(line for line in demo.stderr if "news site" in line).split()[5].rstrip(",")
             last = next(line for line in demo.stderr if "--data-dir" in line)
             service = Running(Path(last.split()[-1]))
             service.process = demo

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from messages.urls import Page, page_at
+from messages.urls import Page, page_at, without_campaigns
 
 
 @pytest.mark.parametrize(
@@ -21,6 +21,13 @@ def test_what_tells_pages_apart_is_kept():
     assert page_at("https://news.example:8443/?p=7&lang=da&utm_x=1") == Page("news.example:8443", "", "lang=da&p=7")
     assert page_at("/otters") == Page("", "/otters", "")
     assert page_at("/%E4") != page_at("/%F6")  # not UTF-8
+
+
+def test_a_link_loses_only_its_campaign():
+    assert (
+        without_campaigns("https://News.example/a/?utm_x=1&q=%E4+b&at_medium=2#c")
+        == "https://News.example/a/?q=%E4+b#c"
+    )
 
 
 @pytest.mark.parametrize("url", [None, "", "n/a", "#", "https://news.example/", "javascript:go('/a')", "http://[/a"])

@@ -15,7 +15,7 @@ RSS = """<?xml version="1.0" encoding="ENCODING"?>
 <rss version="2.0" xmlns:dc="http://purl.org/dc/elements/1.1/" xmlns:media="http://search.yahoo.com/mrss/"><channel>
 <link>https://news.example/</link>
 <item>
-  <guid>204</guid><title>TITLE</title><link>/otters</link>
+  <guid>204</guid><title>TITLE</title><link>/otters?utm_source=rss</link>
   <description><![CDATA[<p>They are <b>back</b> &amp; well.</p><script>x()</script>]]></description>
   <dc:creator>The&#160;river  desk</dc:creator><category>Nature</category><category>Rivers, lakes</category>
   <media:content url="https://news.example/film.mp4" type="video/mp4"/>
