@@ -130,6 +130,14 @@ def test_without_consent_there_is_a_list_and_nothing_is_stored(site, reader, vis
     assert reader.js("localStorage.length") == 0
 
 
+def test_no_and_at_once_yes_makes_a_new_reader(site, reader, visit):
+    visit(site.lines)
+    before = reader.user_id()
+    reader.js("['no', 'yes'].map((answer) => document.querySelector('script[async]').dataset.consent = answer)")
+    assert reader.user_id() != before
+    eventually(lambda: sent(site, "pageviews", reader.user_id()), "the new reader's pageview", 30)
+
+
 def test_a_token_that_the_service_does_not_know_is_replaced(site, reader, visit):
     reader.js("""localStorage.nextread = '{"user_id": "old", "token": "of another service"}'""")
     visit(site.lines)

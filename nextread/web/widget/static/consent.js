@@ -21,8 +21,10 @@ export function store(changes) {
   if (before) localStorage.setItem(STORE, JSON.stringify({ ...before, ...changes }));
 }
 
-export function forgetIfRefused() {
-  if (/^(no|false)$/i.test(tag.dataset.consent)) localStorage.removeItem(STORE);
+export const isRefusal = (answer) => /^(no|false)$/i.test(answer);
+
+export function forgetIfRefused(...earlierAnswers) {
+  if ([tag.dataset.consent, ...earlierAnswers].some(isRefusal)) localStorage.removeItem(STORE);
 }
 
 // Everyone on the page waits for the same new token.

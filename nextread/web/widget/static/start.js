@@ -1,5 +1,5 @@
 // Ties the parts to the page's events.
-import { forgetIfRefused, hasConsent } from "./consent.js";
+import { forgetIfRefused, hasConsent, isRefusal } from "./consent.js";
 import { List } from "./list.js";
 import { addStyles } from "./markup.js";
 import { canonicalUrl } from "./page.js";
@@ -11,25 +11,34 @@ const lists = () => [...document.querySelectorAll(NAME)];
 let reading;
 let hadConsent;
 
-function followConsent() {
-  if (hasConsent() !== hadConsent) {
-    hadConsent = hasConsent();
-    reading = new Reading();
-    reading.begin();
-    for (const list of lists()) {
-      if (!hadConsent) list.forget();
-      if (!hadConsent || !list.isSeen) list.load();
-    }
+function beginReading() {
+  reading = new Reading();
+  reading.begin();
+}
+
+// Changes come in batches, so a "no" that is at once followed by "yes", as at a logout, shows only as an old value.
+function followConsent(changes) {
+  const earlierAnswers = changes.map((change) => change.oldValue);
+  const hasReaderGone = hadConsent && (!hasConsent() || earlierAnswers.some(isRefusal));
+  try {
+    forgetIfRefused(...earlierAnswers);
+  } catch (error) {
+    warn(error);
   }
-  forgetIfRefused();
+  if (!hasReaderGone && hasConsent() === hadConsent) return;
+  hadConsent = hasConsent();
+  beginReading();
+  for (const list of lists()) {
+    if (hasReaderGone) list.forget();
+    if (hasReaderGone || !list.isSeen) list.load();
+  }
 }
 
 // A site that changes its articles without loading a page changes its canonical URL.
 function tick() {
   if (canonicalUrl() !== reading.page.url) {
     reading.report();
-    reading = new Reading();
-    reading.begin();
+    beginReading();
     for (const list of lists()) list.load();
   }
   reading.tick();
@@ -46,11 +55,10 @@ const guarded = (job) => () => {
 function start() {
   if (customElements.get(NAME)) return;
   hadConsent = hasConsent();
-  reading = new Reading();
-  reading.begin();
+  beginReading();
   addStyles();
   customElements.define(NAME, List);
-  new MutationObserver(guarded(followConsent)).observe(tag, { attributeFilter: ["data-consent"] });
+  new MutationObserver(followConsent).observe(tag, { attributeFilter: ["data-consent"], attributeOldValue: true });
   setInterval(guarded(tick), 1000);
   for (const kind of ["scroll", "pointermove", "pointerdown", "keydown"]) {
     addEventListener(kind, () => reading.noteActivity(), { capture: true, passive: true });
