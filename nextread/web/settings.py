@@ -1,5 +1,6 @@
 """Where the HTTP API listens, and which site it serves."""
 
+import re
 from ipaddress import ip_network
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -55,7 +56,7 @@ def _origin(text: str) -> str:
     parts = urlsplit(text.strip())
     host = (parts.hostname or "").encode("idna").decode()
     is_more = parts.path.strip("/") or parts.query or parts.fragment or parts.username
-    if parts.scheme not in _USUAL_PORTS or not host or "*" in host or is_more:
+    if parts.scheme not in _USUAL_PORTS or not re.fullmatch(r"[^*\s]+", host) or is_more:
         raise ValueError(f"{text!r} is not an origin: write one like https://news.example, without a path or a *")
     port = "" if parts.port in (None, _USUAL_PORTS[parts.scheme]) else f":{parts.port}"
     return f"{parts.scheme}://{f'[{host}]' if ':' in host else host}{port}"

@@ -25,7 +25,7 @@ _HEADERS = {
 
 class Fetched(NamedTuple):
     body: bytes  # a byte over the limit if there is more
-    url: str  # after redirects
+    url: str  # after redirects, and without a password or a key that a relative link would inherit
     charset: str | None
     conditions: dict[str, str]  # the headers that ask for it only if it has changed
 
@@ -47,7 +47,8 @@ async def fetch(session: aiohttp.ClientSession, url: str, conditions: dict[str, 
             while len(body) <= MAX_FEED_BYTES and (chunk := await reply.content.read(2**16)):
                 body += chunk
             asked = {ask: reply.headers[given] for given, ask in _VALIDATORS.items() if given in reply.headers}
-            return Fetched(_unpacked(bytes(body)), str(reply.url.with_user(None)), reply.charset, asked)
+            base = str(reply.url.with_user(None).with_query(None))
+            return Fetched(_unpacked(bytes(body)), base, reply.charset, asked)
     except TimeoutError:
         raise BadFeed(f"does not answer within {session.timeout.total:g} s") from None
     except aiohttp.TooManyRedirects:

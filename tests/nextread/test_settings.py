@@ -25,6 +25,7 @@ def test_the_environment_overrides_the_file(tmp_path, monkeypatch):
         ("[service]\nstrategy = 'best'", "'best'"),
         ("[site]\norigins = ['https://news.example/sport']", "not an origin: write one like https://news.example"),
         ("[http]\nallowed_origins = ['*']", "not an origin"),
+        ("[http]\nallowed_origins = ['https://news example']", "not an origin"),
         ("[site]\nfeeds = ['file:///etc/passwd']", "begins with https://"),
         ("[kafka", "not valid TOML"),
     ],

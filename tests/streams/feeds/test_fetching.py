@@ -34,6 +34,7 @@ def test_the_next_request_is_conditional_and_loopback_takes_no_proxy(server, mon
     server.pages["/feed"] = lambda request: request.answer(200, gzip.compress(b"<rss/>"), given)
     fetched = get(server)
     assert (fetched.body, fetched.charset) == (b"<rss/>", "koi8-r")
+    assert fetched.url == f"{server.origin}/feed"
     assert fetched.conditions == {"If-None-Match": '"1"', "If-Modified-Since": given["Last-Modified"]}
     server.pages["/feed"] = lambda request: request.answer(304 if request.headers["If-None-Match"] == '"1"' else 500)
     assert get(server, fetched.conditions) is None
