@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from messages.events import stable_key
-from messages.parsing.values import MAX_ID_LENGTH
+from messages.parsing.values import Id
 from messages.placements import Goal
 from messages.recommendations import Strategy
 
@@ -15,7 +15,7 @@ GroupStrategy = Strategy | Literal["existing"]
 
 
 class Group(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    name: Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_ID_LENGTH)]
+    name: Id
     strategy: GroupStrategy
     weight: Annotated[float, msgspec.Meta(gt=0, le=1e6)] = 1.0
     goal: Goal | None = None  # in place of the placement's

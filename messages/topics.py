@@ -13,6 +13,11 @@ BASED_ON_HEADER = "nextread-based-on"
 HANDOVER_HEADER = "nextread-handover"
 
 
+def own_headers(based_on: int | None = None) -> dict[str, bytes]:
+    """For a message that has our names and units already."""
+    return {HTTP_HEADER: b""} | ({} if based_on is None else {BASED_ON_HEADER: based_on.to_bytes(8)})
+
+
 class Topics(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     articles: str = "articles"
     pageviews: str = "pageviews"

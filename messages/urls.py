@@ -32,6 +32,10 @@ def page_at(url: str | None) -> Page | None:
     return Page(host, path, query) if is_web_address and (path or query) else None
 
 
+def if_short(url: str | None) -> str | None:
+    return url if url and len(url) <= MAX_URL_LENGTH else None
+
+
 def without_campaigns(url: str) -> str:
     """The rest stays as it is written."""
     parts = urlsplit(url)

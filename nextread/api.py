@@ -129,11 +129,12 @@ def backtest(
         scoreboard, goals = run(chunks, learner, from_ms, takers, own)
         if unmatched := [name for name in own if not own[name].matched]:
             raise UserError(f"No list of {unmatched[0]} is for a tested pageview: check their ids, times and time zone")
+        figures, leads = scoreboard.report(), scoreboard.leads(used)
         if page:
-            comparison = comparison_of_backtest(scoreboard, used)
+            comparison = comparison_of_backtest(used, figures, leads.get("recall"), scoreboard.quality())
             page.write(report_page(comparison, samples, models.manifests(), log, source, from_ms))
-    figures = scoreboard.report(), scoreboard.leads(used), log.counts, learner.recommender.switch.version
-    return BacktestResult(lists.table(), *figures, orders.table(), goals.report())
+    version = learner.recommender.switch.version
+    return BacktestResult(lists.table(), figures, leads, log.counts, version, orders.table(), goals.report())
 
 
 class _Kept:

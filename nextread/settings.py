@@ -12,7 +12,7 @@ import msgspec
 from messages.errors import UserError
 from messages.experiments import ExperimentSettings
 from messages.parsing.columns import InputSettings
-from messages.parsing.values import MAX_ID_LENGTH
+from messages.parsing.values import Id
 from messages.placements import MAX_PLACEMENTS, ListSettings, Placement
 from messages.recommendations import Strategy
 from nextread.web.settings import HttpSettings, SiteSettings
@@ -22,7 +22,6 @@ from training.settings import TrainingSettings
 FILE_VARIABLE = "NEXTREAD_CONFIG"
 _DEFAULT_FILE = Path("nextread.toml")
 _PREFIX = "NEXTREAD_"
-_Name = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_ID_LENGTH)]
 
 
 class ServiceSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -42,7 +41,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     training: TrainingSettings = TrainingSettings()
     lists: ListSettings = ListSettings()
     experiment: ExperimentSettings = ExperimentSettings()
-    placements: Annotated[dict[_Name, dict[str, Any]], msgspec.Meta(max_length=MAX_PLACEMENTS)] = {}
+    placements: Annotated[dict[Id, dict[str, Any]], msgspec.Meta(max_length=MAX_PLACEMENTS)] = {}
 
     def __post_init__(self) -> None:
         self.resolved_placements()

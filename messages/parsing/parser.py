@@ -33,7 +33,7 @@ from messages.parsing.fields import Fields, own_names, remembering
 from messages.parsing.times import SECONDS_BY_MISTAKE, TimeReader
 from messages.parsing.values import (
     MAX_ENGAGED_S,
-    MAX_ID_LENGTH,
+    Id,
     Rejected,
     to_amount,
     to_flag,
@@ -57,8 +57,6 @@ MAX_ARTICLE_BYTES = 900_000  # leaves room for a key, headers and an envelope in
 MAX_AHEAD_MS = 5 * 60_000
 LATEST_PUBLICATION_MS = 4_102_444_800_000  # 2100
 
-_Id = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_ID_LENGTH)]
-
 
 class TooLarge(Rejected):
     pass
@@ -67,17 +65,17 @@ class TooLarge(Rejected):
 class _PlainPageview(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     """A pageview exactly as documented, which one call decodes and checks. Fields are in `Pageview`'s order."""
 
-    user_id: _Id
-    article_id: _Id
+    user_id: Id
+    article_id: Id
     timestamp_ms: Annotated[int, msgspec.Meta(ge=SECONDS_BY_MISTAKE.stop)]
-    publisher_id: _Id | None = None
-    portal_id: _Id | None = None
+    publisher_id: Id | None = None
+    portal_id: Id | None = None
     fraction_read: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
     engaged_s: Annotated[float, msgspec.Meta(ge=0, le=MAX_ENGAGED_S)] | None = None
-    recommendation_id: _Id | None = None
-    device: _Id | None = None
-    referrer: _Id | None = None
-    region: _Id | None = None
+    recommendation_id: Id | None = None
+    device: Id | None = None
+    referrer: Id | None = None
+    region: Id | None = None
     is_subscriber: bool | None = None
 
 

@@ -4,10 +4,13 @@ import math
 import re
 import reprlib
 from decimal import Decimal
+from typing import Annotated
 
 import orjson
+from msgspec import Meta
 
 MAX_ID_LENGTH = 256
+Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
 MAX_LABELS = 32
 MAX_PAGE = 500  # articles
 MAX_NAMES = 64  # categories or portals of an article

@@ -2,10 +2,10 @@
 
 import asyncio
 import logging
-import os
 import time
 from collections import OrderedDict
 from collections.abc import Iterable
+from operator import itemgetter
 from typing import Any
 
 import aiohttp
@@ -13,7 +13,8 @@ from msgspec.structs import replace
 
 from messages.events import Article, Pageview
 from messages.parsing.parser import to_json
-from nextread.web.keys import VARIABLES
+from nextread.local.ports import LOOPBACK
+from nextread.web.keys import Keys
 from replay.newsroom import time_of
 
 log = logging.getLogger(__name__)
@@ -24,8 +25,8 @@ _LATEST_S = 60
 
 async def send_traffic(api: str, events: Iterable[Article | Pageview], placement: str) -> None:
     """A reader chooses as they would without the list, so a click only says that the list held their choice."""
-    keys = [os.environ[variable].split(",")[0].strip() for variable in VARIABLES.values() if os.environ.get(variable)]
-    headers = {"X-API-Key": keys[-1]} if keys else {}
+    keys = sorted(Keys(LOOPBACK), key=itemgetter(1))
+    headers = {"X-API-Key": keys[-1][0].decode()} if keys else {}  # the one with most rights
     shown: OrderedDict[str, dict[str, Any]] = OrderedDict()
     async with aiohttp.ClientSession(api, headers=headers, raise_for_status=True) as session:
 

@@ -5,12 +5,10 @@ from typing import Any
 
 from ranking.evaluation.intervals import Interval
 from ranking.evaluation.timeline import Quality
-from replay.scoreboard import Scoreboard
+from replay.scoreboard import Lead
 from streams.monitor.evaluation import POPULAR, SERVED
 from streams.monitor.figures import Figures
 from streams.monitor.traffic import TrafficFigures
-
-_UNKNOWN = Interval(None, None)
 
 
 @dataclass
@@ -31,11 +29,10 @@ class Comparison:
     traffic: TrafficFigures | None = None
 
 
-def comparison_of_backtest(scoreboard: Scoreboard, strategy: str) -> Comparison:
-    rows = [_row(name, groups["all"]) for name, groups in scoreboard.report().items()]
-    if not (lead := scoreboard.leads(strategy).get("recall")):
-        return Comparison("backtest", strategy, rows, None, _UNKNOWN, scoreboard.quality())
-    return Comparison("backtest", strategy, rows, lead.over, Interval(lead.value, lead.margin), scoreboard.quality())
+def comparison_of_backtest(strategy: str, figures: dict[str, Any], lead: Lead | None, quality: Quality) -> Comparison:
+    rows = [_row(name, groups["all"]) for name, groups in figures.items()]
+    rival, gap = (lead.over, Interval(lead.value, lead.margin)) if lead else (None, Interval(None, None))
+    return Comparison("backtest", strategy, rows, rival, gap, quality)
 
 
 def comparison_of_simulation(figures: Figures, strategy: str) -> Comparison:

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from messages.events import Article
 from nextread.web.replies import unavailable
-from streams.kafka.articles import AcceptedArticles, Found
+from streams.kafka.articles import BEHIND, AcceptedArticles, Found
 from streams.kafka.clients import KafkaSettings, KafkaUnavailable
 
 _ANSWERED_WITHIN_S = 5.0
@@ -54,6 +54,6 @@ class Articles:
             async with asyncio.timeout(_ANSWERED_WITHIN_S):  # also for the wait behind other requests
                 return await asyncio.get_running_loop().run_in_executor(self._thread, job)
         except TimeoutError:
-            raise unavailable("the latest articles are not known yet: the intake or Kafka is behind") from None
+            raise unavailable(BEHIND) from None
         except KafkaUnavailable as error:
             raise unavailable(str(error)) from error

@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from messages.events import stable_key
 from messages.paging import keys_in
-from messages.parsing.values import MAX_ID_LENGTH, Rejected, to_id
+from messages.parsing.values import Id, Rejected, to_id
 from messages.placements import MAX_LIMIT, Placement, find_placement
 from messages.queries import ListQuery
 from messages.urls import MAX_URL_LENGTH
@@ -22,21 +22,19 @@ MAX_CATEGORIES = 50
 _REPEATED = ("category", "exclude")
 _CACHE_BUSTER = "_"
 
-_Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
-
 
 class _Parameters(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     """A mistyped filter is refused, or it would quietly let everything through."""
 
 
 class Place(_Parameters):
-    placement: Annotated[_Id | None, Meta(description="Its settings are `[placements.NAME]`.")] = None
-    publisher_id: _Id | None = None
-    portal_id: Annotated[_Id | None, Meta(description="Else that of the reader, or of the article.")] = None
-    category: Annotated[list[_Id], Meta(max_length=MAX_CATEGORIES, description="Only these.")] = []
+    placement: Annotated[Id | None, Meta(description="Its settings are `[placements.NAME]`.")] = None
+    publisher_id: Id | None = None
+    portal_id: Annotated[Id | None, Meta(description="Else that of the reader, or of the article.")] = None
+    category: Annotated[list[Id], Meta(max_length=MAX_CATEGORIES, description="Only these.")] = []
     paywalled: Annotated[bool | None, Meta(description="Only paywalled articles, or only free ones.")] = None
     max_age_hours: Annotated[float, Meta(gt=0, le=1e6)] | None = None
-    exclude: Annotated[list[_Id], Meta(max_length=MAX_EXCLUDED, description="Article ids.")] = []
+    exclude: Annotated[list[Id], Meta(max_length=MAX_EXCLUDED, description="Article ids.")] = []
     is_subscriber: Annotated[bool | None, Meta(description="Else as the reader's pageviews have said.")] = None
 
     def query(self, placements: Mapping[str, Placement], **fields: Any) -> ListQuery:
@@ -69,7 +67,7 @@ class Filters(Place):
         return query
 
 
-_Viewed = Annotated[_Id | None, Meta(description="The article being viewed.")]
+_Viewed = Annotated[Id | None, Meta(description="The article being viewed.")]
 _Preview = Annotated[bool, Meta(description="Log no impression.")]
 
 

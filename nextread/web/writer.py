@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from messages.problems import Problem
-from messages.topics import BASED_ON_HEADER, HTTP_HEADER
+from messages.topics import own_headers
 from nextread.web.replies import unavailable
 from serving.disk import disk_problem
 from streams.kafka.clients import DeliveryError, KafkaSettings, Producer
@@ -80,8 +80,7 @@ class Writer:
     def _send(self, records: list[Record]) -> str | None:
         try:
             for topic, value, key, based_on in records:
-                condition = {} if based_on is None else {BASED_ON_HEADER: based_on.to_bytes(8)}
-                self._producer.send(topic, value, key, headers={HTTP_HEADER: b"", **condition})
+                self._producer.send(topic, value, key, headers=own_headers(based_on))
             self._producer.flush()
         except DeliveryError as error:
             self._producer = Producer(self._kafka, linger_ms=0)  # one that has failed stays failed

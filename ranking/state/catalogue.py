@@ -8,6 +8,7 @@ import numpy as np
 import xxhash
 
 from messages.events import Article, stable_key
+from messages.urls import if_short
 from ranking.arrays import Longs, Records, Rows, grown
 from ranking.rules.same_story import FINGERPRINT_WORDS, fingerprint
 from ranking.rules.twins import twin_keys
@@ -17,7 +18,6 @@ from ranking.stored import Stored, StoredAs
 NEVER = np.iinfo(np.int64).max
 NO_ARTICLE = 0  # row 0 stands for padding everywhere
 _LONGEST_TITLE = 500
-_LONGEST_URL = 2048
 _TAGS, _AUTHORS = 6, 2
 LABEL_CODES = 1 << 13
 
@@ -76,10 +76,6 @@ def _label_codes(labels: tuple[str, ...] | None, length: int) -> list[int]:
 
 def _live_digest(article: Article) -> int:
     return xxhash.xxh32_intdigest(msgspec.msgpack.encode(article)) | 1 if article.is_live else 0
-
-
-def _if_short(url: str | None) -> str | None:
-    return url if url and len(url) <= _LONGEST_URL else None
 
 
 class Catalogue:
@@ -192,9 +188,9 @@ class Catalogue:
             now_ms if is_update else before["updated_ms"] * bool(digest),
         )
         self.fingerprints[row] = fingerprint(article)
-        self.labels[article.article_id] = (article.title or "")[:_LONGEST_TITLE] or None, _if_short(article.url)
+        self.labels[article.article_id] = (article.title or "")[:_LONGEST_TITLE] or None, if_short(article.url)
         self.images.pop(article.article_id, None)
-        self.images |= {article.article_id: url} if (url := _if_short(article.image_url)) else {}
+        self.images |= {article.article_id: url} if (url := if_short(article.image_url)) else {}
 
     def _put_facets(self, row: int, facets: list[int]) -> int:
         """Over its old ones if they fit. Returns where they begin."""

@@ -3,7 +3,7 @@
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
-from messages.urls import MAX_URL_LENGTH
+from messages.urls import if_short
 
 Entry = dict[str, Any]  # the fields of an article message
 
@@ -16,6 +16,6 @@ def web_address(link: str | None, base: str) -> str | None:
     """None for a link that is no page or picture on the web, such as one to `javascript:`."""
     try:
         url = urljoin(base, link.strip()) if link and link.strip() else ""
-        return url if url and urlsplit(url).scheme in ("", "http", "https") and len(url) <= MAX_URL_LENGTH else None
+        return if_short(url) if urlsplit(url).scheme in ("", "http", "https") else None
     except ValueError:
         return None

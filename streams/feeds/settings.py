@@ -1,19 +1,16 @@
 """One feed of the settings."""
 
-from typing import Annotated
 from urllib.parse import urlsplit
 
 import msgspec
 
-from messages.parsing.values import MAX_ID_LENGTH
-
-_Id = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_ID_LENGTH)]
+from messages.parsing.values import Id
 
 
 class Feed(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     url: str
-    publisher_id: _Id | None = None
-    portal_id: _Id | None = None
+    publisher_id: Id | None = None
+    portal_id: Id | None = None
 
     def __post_init__(self) -> None:
         if (parts := urlsplit(self.url)).scheme not in ("http", "https") or not parts.hostname:

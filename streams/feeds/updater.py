@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from messages.events import Article, stable_key
 from messages.parsing.parser import to_json
-from messages.topics import BASED_ON_HEADER, HTTP_HEADER
+from messages.topics import own_headers
 from streams.feeds.claims import merged
 from streams.feeds.identity import article_id_of
 from streams.feeds.ledger import Ledger
@@ -64,7 +64,7 @@ class Updater:
             self._producer.flush()  # the claims go first, or a crash would make our own write look like an editor's
             if not (offered := list(changes)):
                 return
-            headers = {HTTP_HEADER: b"", BASED_ON_HEADER: self._articles.position.to_bytes(8)}
+            headers = own_headers(based_on=self._articles.position)
             for article in changes.values():
                 self._producer.send(self._topic, to_json(article), article.article_id, headers=headers)
             self._producer.flush()

@@ -6,7 +6,7 @@ import unicodedata
 from typing import Any, NamedTuple
 
 from messages.events import Article, Withdrawal, stable_key
-from messages.urls import MAX_URL_LENGTH, Page, page_at
+from messages.urls import Page, if_short, page_at
 
 _SEARCHED_CHARS = 200
 _MOST_WORDS = 8
@@ -58,7 +58,7 @@ class ArticleIndex:
             self._run(_WITHDRAW, key, edit.article_id)
             return
         self.portals.update(edit.portals)
-        url = edit.url if edit.url and len(edit.url) <= MAX_URL_LENGTH else None
+        url = if_short(edit.url)
         facts = edit.article_id, offset, url, edit.publisher_id, edit.only_portal, edit.published_at_ms
         self._run(_PUT, key, *facts, *_keys_of(url), _folded(edit.title or ""))
 

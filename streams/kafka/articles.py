@@ -9,6 +9,7 @@ from streams.kafka.article_index import ArticleIndex, Indexed
 from streams.kafka.clients import KafkaSettings, KafkaUnavailable
 from streams.kafka.offsets import Offsets
 
+BEHIND = "the latest articles are not known yet: the intake or Kafka is behind"
 _ATTEMPTS = 3
 
 
@@ -48,7 +49,7 @@ class AcceptedArticles:
         deadline_s, sent = time.monotonic() + self._patience_s, sum(self._sent.ends().values())
         while self.position < sent:
             if time.monotonic() > deadline_s:
-                raise KafkaUnavailable("the latest articles are not known yet: the intake or Kafka is behind")
+                raise KafkaUnavailable(BEHIND)
             self.read(0.05)
 
     def find(self, article_id: str) -> Found:

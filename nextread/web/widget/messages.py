@@ -5,12 +5,11 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
-from messages.parsing.values import MAX_ID_LENGTH
+from messages.parsing.values import Id
 from messages.urls import MAX_URL_LENGTH
 
 MOST_ITEMS = 20
 MOST_CLICKS = 5
-_Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
 _Url = Annotated[str, Meta(max_length=MAX_URL_LENGTH)]
 
 
@@ -20,25 +19,25 @@ class _Request(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
 
 class Click(_Request):
     url: _Url
-    recommendation_id: _Id
+    recommendation_id: Id
 
 
 class _OnPage(_Request, kw_only=True):
     url: _Url = ""
-    portal_id: _Id | None = None
+    portal_id: Id | None = None
     is_subscriber: bool | None = None
 
 
 class PageviewRequest(_OnPage, kw_only=True):
     token: str
     device: Literal["desktop", "mobile"] | None = None
-    referrer: _Id | None = None
+    referrer: Id | None = None
     clicks: Annotated[list[Click], Meta(max_length=MOST_CLICKS)] = []  # the reader's latest, on any list
 
 
 class ListRequest(_OnPage, kw_only=True):
     token: str | None = None
-    placement: _Id | None = None
+    placement: Id | None = None
     limit: Annotated[int, Meta(ge=1, le=MOST_ITEMS)] | None = None
 
 
