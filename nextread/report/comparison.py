@@ -37,8 +37,13 @@ def comparison_of_backtest(strategy: str, figures: dict[str, Any], lead: Lead | 
 
 def comparison_of_simulation(figures: Figures, strategy: str) -> Comparison:
     assert figures.margins is not None
+    overall = figures.quality.overall
+    # The values are those that the command prints, which are rounded: rounding anew could give another last digit.
+    printed = {"recall": overall.recall, "mrr": overall.mrr}
     rows = [
-        Row(name, measures) if figures.quality.overall.questions else Row(name, note="too few")
+        Row(name, {measure: Interval(printed[measure][name], found.margin) for measure, found in measures.items()})
+        if overall.questions
+        else Row(name, note="too few")
         for name, measures in figures.margins.intervals.items()
     ]
     lead = figures.margins.recall_lead
