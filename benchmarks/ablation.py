@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from benchmarks.trained_once import ranks_after
 from messages.events import Pageview
-from messages.parsing.columns import InputSettings
+from messages.parsing.settings import InputSettings
 from ranking.evaluation.questions import OpenQuestions
 from ranking.features.audience import Audience
 from ranking.features.co_reading import CoReading

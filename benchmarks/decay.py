@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from benchmarks.trained_once import ranks_after
 from benchmarks.workload import Input, pageviews_in
 from messages.events import Article, stable_key
-from messages.parsing.columns import InputSettings
+from messages.parsing.settings import InputSettings
 from ranking.evaluation.intervals import Ratio
 from ranking.evaluation.metrics import MISS, gains
 from ranking.sources.protocol import LIST_LENGTH

@@ -17,7 +17,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from messages.parsing.parser import InputSettings, to_json
+from messages.parsing.parser import to_json
+from messages.parsing.settings import InputSettings
 from replay.log import Log, open_log
 from replay.paced import publish
 from replay.publisher import Publisher

@@ -16,7 +16,7 @@ from benchmarks.product import Product, warm_product
 from benchmarks.report import Row
 from benchmarks.workload import Present, articles_in
 from messages.events import Article
-from messages.parsing.columns import InputSettings
+from messages.parsing.settings import InputSettings
 from messages.parsing.times import TimeReader
 from nextread.web.settings import SiteSettings
 from nextread.web.widget.gate import Gate

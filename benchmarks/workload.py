@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from messages.errors import UserError
 from messages.events import Article, Impression, Pageview
-from messages.parsing.columns import InputSettings
+from messages.parsing.settings import InputSettings
 from ranking.state.clock import DAY_MS
 from replay.log import open_log
 from replay.newsroom import Newsroom

@@ -8,7 +8,13 @@ from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 MAX_URL_LENGTH = 2048
-_CAMPAIGN = re.compile(r"(utm|at|ns|mc|wt|pk|mtm)[_.].*|(fb|g|d|ms|y)clid|xtor|ocid|cmp|icid|ito", re.IGNORECASE)
+ADDRESS_STARTS = ("https://", "http://", "/")
+_CAMPAIGN = re.compile(
+    r"(utm|at|ns|mc|wt|pk|mtm|itm|gad|hsa)[_.].*|(fb|g|d|ms|y|tt|tw)clid|[gw]braid|_ga|_gl|_hsenc|_hsmi|gclsrc"
+    r"|xtor|ocid|cmp|cmpid|icid|ito|igshid|mkt_tok|srsltid|smid",
+    re.IGNORECASE,
+)
+_BEGINS_WITH_HOST = re.compile(r"[\w-]+(\.[\w-]+)+/")
 
 
 class Page(NamedTuple):
@@ -19,10 +25,15 @@ class Page(NamedTuple):
     query: str
 
 
+def is_address(article_id: str) -> bool:
+    return article_id.startswith(ADDRESS_STARTS)
+
+
 def page_at(url: str | None) -> Page | None:
     """None for what cannot be an article's address, such as a site's own."""
+    url = (url or "").strip()
     try:
-        parts = urlsplit((url or "").strip())
+        parts = urlsplit(f"//{url}" if _BEGINS_WITH_HOST.match(url) else url)
         host = _host_in(parts.netloc)
     except ValueError:
         return None

@@ -68,7 +68,7 @@ class BacktestResult:
 
 def backtest(
     pageviews: object,
-    articles: object,
+    articles: object = (),
     *,
     start: str | date | None = None,
     strategy: str | None = None,
@@ -83,7 +83,8 @@ def backtest(
 ) -> BacktestResult:
     """Runs the live ranking code on a log, with retraining on the way, and scores every strategy.
 
-    `pageviews` and `articles` are paths, or tables that Arrow can read. Pageviews before `start` only warm and train.
+    `pageviews` and `articles` are paths, or tables that Arrow can read. Without `articles`, each page that is read
+    is one. Pageviews before `start` only warm and train.
     `compare` holds lists of your own by name, `features` are classes of your own, and `settings` override the settings
     file. The result's `lists` stay empty if `on_lists` is False, or a function that takes each batch of them.
     `orders` and `on_orders` are the same for the pages that `impressions` showed.
@@ -103,9 +104,9 @@ def backtest(
         page, samples = stack.enter_context(output_file(Path(report) if report else None)), Samples()
         if taken := set(compare or ()) & set(STRATEGIES):
             raise UserError(f"{taken.pop()} is one of nextread's strategies: give your lists another name")
-        own = {name: OwnLists(name, _source(given), chosen.input) for name, given in (compare or {}).items()}
         activity = _source(impressions), _source(conversions)
         log = stack.enter_context(read_log(source := _source(pageviews), _source(articles), chosen.input, *activity))
+        own = {name: OwnLists(name, _source(given), chosen.input, log.pages) for name, given in (compare or {}).items()}
         fetch_encoder_for(log, chosen.training.text)
         import_tensorflow()
         from nextread.report.comparison import comparison_of_backtest
@@ -122,7 +123,7 @@ def backtest(
         state = LearnerState(chosen.training, used, features)
         learner = Learner(chosen.training, used, models, training_bar(bars), state=state)
         learner.recommender.policy = Policy(chosen.lists, chosen.experiment)
-        chunks = counted(log.events(), bars, "Backtesting", log.event_count)
+        chunks = counted(log.events_to_learn_from(), bars, "Backtesting", log.event_count)
         if take := orders.unless(on_orders):
             learner.orders = PageOrders(from_ms, take, chosen.resolved_placements())
         takers = list(filter(None, [lists.unless(on_lists), samples.add if page else None]))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from rich.progress import Progress
 
 from messages.events import Event
-from messages.parsing.columns import InputSettings
+from messages.parsing.settings import InputSettings
 from nextread.terminal import progress_bars
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ import msgspec
 
 from messages.errors import UserError
 from messages.experiments import ExperimentSettings
-from messages.parsing.columns import InputSettings
+from messages.parsing.settings import InputSettings
 from messages.parsing.values import Id
 from messages.placements import MAX_PLACEMENTS, ListSettings, Placement
 from messages.recommendations import Strategy

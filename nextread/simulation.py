@@ -10,7 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from messages.events import Article, LogEvent, Pageview
-from messages.parsing.columns import InputSettings
+from messages.parsing.settings import InputSettings
 from nextread.plan import ROLES
 from nextread.service import Launch, Service, running_service
 from nextread.settings import ServiceSettings, Settings

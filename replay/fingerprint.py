@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import xxhash
 
-from messages.parsing.columns import InputSettings
+from messages.parsing.settings import InputSettings
 from replay.readers.files import find_files
 
 
@@ -15,7 +15,7 @@ class Fingerprint(NamedTuple):
 
 
 def fingerprint(pageviews: Sequence[str], articles: Sequence[str], settings: InputSettings) -> Fingerprint:
-    files = find_files(pageviews)[0] + find_files(articles)[0]
+    files = [part.path for patterns in (pageviews, articles) for part in find_files(patterns)[0]]
     versions = [(file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     return Fingerprint([str(file.resolve()) for file in files], digest(settings, versions))
 

@@ -7,21 +7,19 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from itertools import chain, count
 from operator import itemgetter
-from pathlib import Path
 from typing import Self
 
-import pyarrow as pa
-
 from messages.events import Article, LogEvent
-from messages.parsing.columns import ARTICLE_FIELDS, PAGEVIEW_FIELDS, Columns, InputSettings
+from messages.parsing.settings import InputSettings
 from messages.parsing.times import parse_time
 from replay.counts import LogCounts
-from replay.readers import articles as article_rows
-from replay.readers import pageviews as pageview_rows
+from replay.inferred_articles import with_inferred_articles
+from replay.pages import Pages
 from replay.readers.activity import read_conversions, read_impressions
-from replay.readers.batch import Wanted
+from replay.readers.articles import ArticleChecker
 from replay.readers.files import FilesOrTable, find_parts
-from replay.readers.formats import check_usable, read_files
+from replay.readers.formats import read_files
+from replay.readers.pageviews import PageviewChecker
 from replay.sorting.activity import SortedActivity
 from replay.sorting.articles import SortedArticles
 from replay.sorting.pageviews import SortedPageviews, SortPosition
@@ -33,11 +31,17 @@ _ARRIVALS_A_CHUNK = 500
 
 class Log:
     def __init__(
-        self, pageviews: SortedPageviews, articles: SortedArticles, activity: SortedActivity, counts: LogCounts
+        self,
+        pageviews: SortedPageviews,
+        articles: SortedArticles,
+        activity: SortedActivity,
+        pages: Pages,
+        counts: LogCounts,
     ) -> None:
         self._pageviews = pageviews
         self._articles = articles
         self._activity = activity
+        self.pages = pages
         self.counts = counts
         self.pageview_count = counts.pageviews.accepted
         self.article_count = counts.articles.accepted
@@ -76,8 +80,12 @@ class Log:
                 yield chunk
                 chunk = []
 
+    def events_to_learn_from(self) -> Iterator[list[LogEvent]]:
+        """The same, with articles made up from the pageviews if none were given. A service must not get those."""
+        return self.events() if self.pages.has_articles else with_inferred_articles(self.events())
+
     def articles(self) -> Iterator[Article]:
-        return (article for _, article in self._articles.arrivals())
+        return self._articles.each()
 
     def close(self) -> None:
         self._pageviews.close()
@@ -100,7 +108,7 @@ def open_log(
     conversions: FilesOrTable = (),
 ) -> Log:
     """Reads, checks and sorts everything, so that faults and counts are known before the first event goes out."""
-    counts = LogCounts()
+    counts, wall_ms = LogCounts(), time.time_ns() // 1_000_000
     pageview_files, not_pageviews = find_parts(pageviews)
     article_files, not_articles = find_parts(articles)
     counts.pageviews.ignored_files = list(map(str, not_pageviews))
@@ -111,46 +119,21 @@ def open_log(
         on_progress(next(files_read), len(files))
 
     with ExitStack() as on_failure:
-        sorted_articles = _read_articles(article_files, settings, counts, on_file_read, on_failure)
+        checker = ArticleChecker(settings, wall_ms, counts.articles)
+        rows = read_files(article_files, checker.wanted, settings, on_file_read)
+        sorted_articles = on_failure.enter_context(closing(SortedArticles(map(checker.check, rows), counts)))
+        checker.finish()
         batches = chain(
             read_impressions(impressions, settings, counts.impressions),
             read_conversions(conversions, settings, counts.conversions),
         )
         activity = on_failure.enter_context(closing(SortedActivity(batches)))
-        sorted_pageviews = _read_pageviews(pageview_files, settings, counts, on_file_read, on_failure)
+        pages = Pages(sorted_articles.each if article_files else None)
+        view_checker = PageviewChecker(settings, pages, wall_ms, counts.pageviews)
+        rows = read_files(pageview_files, view_checker.wanted, settings, on_file_read)
+        sorted_pageviews = on_failure.enter_context(closing(SortedPageviews(map(view_checker.check, rows), counts)))
+        view_checker.finish()
         sorted_articles.arrange(sorted_pageviews.first_reads)
         sorted_pageviews.first_reads.clear()
         on_failure.pop_all()
-    return Log(sorted_pageviews, sorted_articles, activity, counts)
-
-
-def _read_articles(
-    files: list[Path | pa.Table],
-    settings: InputSettings,
-    counts: LogCounts,
-    on_file_read: Callable[[], None],
-    stack: ExitStack,
-) -> SortedArticles:
-    columns = Columns(ARTICLE_FIELDS, settings.article_columns)
-    wanted = Wanted("article", columns, article_rows.REQUIRED, counts.articles)
-    checker = article_rows.ArticleChecker(settings, counts.articles)
-    batches = map(checker.check, read_files(files, wanted, settings, on_file_read))
-    articles = stack.enter_context(closing(SortedArticles(batches, counts)))
-    check_usable(wanted)
-    return articles
-
-
-def _read_pageviews(
-    files: list[Path | pa.Table],
-    settings: InputSettings,
-    counts: LogCounts,
-    on_file_read: Callable[[], None],
-    stack: ExitStack,
-) -> SortedPageviews:
-    columns = Columns(PAGEVIEW_FIELDS, settings.pageview_columns)
-    wanted = Wanted("pageview", columns, pageview_rows.REQUIRED, counts.pageviews)
-    checker = pageview_rows.PageviewChecker(settings, time.time_ns() // 1_000_000, counts.pageviews)
-    tables = map(checker.check, read_files(files, wanted, settings, on_file_read))
-    pageviews = stack.enter_context(closing(SortedPageviews(tables, counts)))
-    check_usable(wanted)
-    return pageviews
+    return Log(sorted_pageviews, sorted_articles, activity, pages, counts)

@@ -1,14 +1,12 @@
 """Which of a site's columns, or JSON fields, holds which of ours."""
 
-import codecs
 import re
 from collections.abc import Collection, Mapping
-from typing import Literal
-from zoneinfo import ZoneInfo
-
-import msgspec
+from functools import lru_cache
+from typing import NamedTuple
 
 from messages.errors import UserError
+from messages.parsing.paths import Steps, steps_of
 
 # Each field, and the names that it is found under without a mapping. The first that is present wins.
 PAGEVIEW_FIELDS: dict[str, tuple[str, ...]] = {
@@ -24,6 +22,7 @@ PAGEVIEW_FIELDS: dict[str, tuple[str, ...]] = {
     "referrer": ("referrer",),
     "region": ("region",),
     "is_subscriber": ("is_subscriber",),
+    "url": ("url", "page_url"),
 }
 ARTICLE_FIELDS: dict[str, tuple[str, ...]] = {
     "article_id": ("article_id", "article_drive_id"),
@@ -54,64 +53,65 @@ CONVERSION_FIELDS: dict[str, tuple[str, ...]] = {
 }
 
 
-class InputSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """For log files and a site's own topics alike. The mappings go from our field to the site's name for it."""
-
-    pageview_columns: dict[str, str] = {}
-    article_columns: dict[str, str] = {}
-    impression_columns: dict[str, str] = {}
-    conversion_columns: dict[str, str] = {}
-    timezone: str = "UTC"
-    date_order: Literal["day-first", "month-first"] | None = None
-    encoding: str = "utf-8"
-
-    def __post_init__(self) -> None:
-        Columns(PAGEVIEW_FIELDS, self.pageview_columns)
-        Columns(ARTICLE_FIELDS, self.article_columns)
-        Columns(IMPRESSION_FIELDS, self.impression_columns)
-        Columns(CONVERSION_FIELDS, self.conversion_columns)
-        find_zone(self.timezone)
-        try:
-            codecs.lookup(self.encoding)
-        except LookupError:
-            raise UserError(f"unknown encoding {self.encoding!r}: use a name such as utf-16 or cp1252") from None
+class Place(NamedTuple):
+    name: str  # the column's, or the whole path
+    column: str
+    steps: Steps = ()  # from there on
 
 
-def find_zone(name: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(name)
-    except KeyError, ValueError, OSError:
-        raise UserError(f"unknown time zone {name!r}: use a name such as Europe/Berlin") from None
+type Match = dict[str, list[Place]]  # by our field. Of several places, the first that has a value counts
+
+
+def is_position(name: str) -> bool:
+    """The columns of a file without a header are `#1`, `#2` and so on."""
+    return name.startswith("#") and name[1:].isdecimal()
 
 
 def loose(name: str) -> str:
     """`User ID`, `userId` and `user_id` are one name. NULs stay, as they are the mark of a wrong encoding."""
-    return re.sub(r"[^\w\0]|_", "", name).casefold()
+    return _loose(name[:256])
+
+
+@lru_cache(4096)
+def _loose(name: str) -> str:
+    return name if is_position(name) else re.sub(r"[^\w\0]|_", "", name).casefold()
 
 
 class Columns:
-    """A field that is mapped to the empty name is left out."""
+    """A mapping gives a field a name, a path, or several with `|` between them. The empty name leaves it out."""
 
-    def __init__(self, fields: Mapping[str, tuple[str, ...]], mapping: Mapping[str, str]) -> None:
+    def __init__(
+        self, fields: Mapping[str, tuple[str, ...]], mapping: Mapping[str, str], preset: Mapping[str, str] = {}
+    ) -> None:
         mapping = {field if field in fields else field.removesuffix("_ms"): name for field, name in mapping.items()}
         for field in mapping:
             if field not in fields:
                 raise UserError(f"cannot map a column to {field!r}: the fields are {', '.join(fields)}")
         self.mapping = {field: name for field, name in mapping.items() if name}
-        taken = {loose(name) for name in self.mapping.values()}
-        self._spellings = {
-            field: ([mapping[field]] if field in mapping else []) + [name for name in usual if loose(name) not in taken]
-            for field, usual in fields.items()
-            if mapping.get(field) != ""
-        }
+        taken = {loose(name) for names in self.mapping.values() for name in names.split("|")}
+        self._spellings: dict[str, list[list[tuple[str, Steps]]]] = {}
+        for field, usual in fields.items():
+            spellings = [mapping.get(field), preset.get(field), *(name for name in usual if loose(name) not in taken)]
+            if mapping.get(field) != "":
+                self._spellings[field] = [
+                    [(name, steps_of(name)) for name in names.split("|")] for names in filter(None, spellings)
+                ]
 
-    def match(self, names: Collection[str]) -> dict[str, str]:
-        """Our field -> its name among `names`, for the fields that are there. A mapped name wins over the usual."""
-        present = {loose(name): name for name in names}
-        matches = {}
+    def match(self, names: Collection[str]) -> Match:
+        """For the fields that are there. The mapping wins over the preset, and that over the usual names."""
+        present = {loose(name): name for name in names if loose(name)} | {name: name for name in names}
+        match = {}
         for field, spellings in self._spellings.items():
-            for spelling in spellings:
-                if name := spelling if spelling in names else present.get(loose(spelling)):
-                    matches[field] = name
+            for choices in spellings:
+                if places := [place for name, steps in choices if (place := _place_of(name, steps, present))]:
+                    match[field] = places
                     break
-        return matches
+        return match
+
+
+def _place_of(name: str, steps: Steps, present: dict[str, str]) -> Place | None:
+    """A path also finds the column that it was flattened into, such as `page_url` for `page.url`."""
+    if name not in present and len(steps) > 1 and (root := present.get(steps[0]) or present.get(loose(steps[0]))):
+        return Place(name, root, steps[1:])
+    column = present.get(name) or present.get(loose(name))
+    return Place(column, column) if column else None

@@ -1,13 +1,14 @@
 """Times as sites write them, to UTC milliseconds."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
-from email.utils import parsedate_to_datetime
 
 from messages.errors import UserError
-from messages.parsing.columns import InputSettings, find_zone
-from messages.parsing.values import Rejected, is_missing, to_text
+from messages.parsing.settings import SAMPLE_TIME, TIME_UNITS, InputSettings, find_zone
+from messages.parsing.values import Rejected, holds_milliseconds, is_missing, to_text
+from messages.parsing.written_times import AmbiguousDate, written_time
 
 EARLIEST_MS = -5_364_662_400_000  # 1800
 LATEST_MS = 253_402_387_200_000  # a day after 9999, which stands for "never"
@@ -18,46 +19,23 @@ SECONDS_BY_MISTAKE = range(10**9, 4_102_444_800)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _EPOCH_NUMBER = re.compile(r"-?\d{1,30}([.,]\d{1,30})?", re.ASCII)
-_WRITTEN = re.compile(
-    r"(\d{1,4})([-./])(\d\d?)\2(\d{1,4})"
-    r"(?:[T, ]+(\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?)\s*([AP]M)?\s*(Z|UTC|GMT|[+-][\d:]+)?)?",
-    re.ASCII,
-)
-# As in RSS, mail and HTTP: Mon, 04 Mar 2024 10:00:00 GMT
-_MAIL_DATE = re.compile(
-    r"((?:\w+,? +)?\d\d? +[A-Z]{3,9} +\d{4} +\d\d?:\d\d(?::\d\d)?) *([A-Z]+|[+-]\d\d:?\d\d)?", re.ASCII
-)
-# Names that feeds use beyond those of RFC 822, and that mean one thing. Python takes -0000 for a local time.
-_OFFSETS = {
-    name: offset
-    for offset, names in {
-        "+0000": "-0000 WET",
-        "+0100": "BST CET MEZ WEST",
-        "+0200": "CEST EET MESZ",
-        "+0300": "EEST MSK",
-        "+0900": "JST KST",
-        "+1000": "AEST",
-        "+1100": "AEDT",
-        "+1200": "NZST",
-        "+1300": "NZDT",
-    }.items()
-    for name in names.split()
-}
+TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_SPREADSHEET_EPOCH = datetime(1899, 12, 30)
+# YYYYMMDD, then maybe hhmm, ss and milliseconds. Not the hour alone, as ten digits are epoch seconds too.
+_DATE_AS_DIGITS = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:(\d\d)(\d\d)(?:(\d\d)(\d{3})?)?)?")
 
-
-class AmbiguousDate(Rejected):
-    pass
-
-
-def holds_milliseconds(column: str) -> bool:
-    return column.lower().endswith(("_ms", " ms")) or column.endswith("Ms")
+type Number = int | Decimal
 
 
 class TimeReader:
     def __init__(self, settings: InputSettings, trusts_units: bool = False) -> None:
-        self._trusts_units = trusts_units
         self.zone = find_zone(settings.timezone)
-        self._date_order = settings.date_order
+        self.format = settings.time_format
+        self._settings = settings
+        self._trusts_units = trusts_units
+        self._pattern = "" if self.format in TIME_UNITS else self.format or ""
+        sample = SAMPLE_TIME.strftime(self._pattern)
+        self._pattern_digits = len(sample) if sample.isdecimal() else 0
 
     def to_ms(self, value: object, column: str, wall_ms: int | None = None) -> int | None:
         """In the hour that the clocks repeat, a local time is the first one, unless `wall_ms` is at the second."""
@@ -65,12 +43,11 @@ class TimeReader:
             value = self._from_text((to_text(value, column) or "").strip(), column)
         if is_missing(value):
             return None
-        if isinstance(value, datetime):
-            ms = self._from_datetime(value, wall_ms)
-        elif isinstance(value, date):
-            ms = self._from_datetime(datetime(value.year, value.month, value.day), wall_ms)
+        if isinstance(value, date):
+            moment = value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
+            ms = self._from_datetime(moment, wall_ms)
         elif isinstance(value, int | float | Decimal) and not isinstance(value, bool):
-            ms = _from_epoch(value, column, self._trusts_units)
+            ms = self._from_number(value, column, wall_ms)
         else:
             raise Rejected(f"{column} is not a time", value)
         if not EARLIEST_MS <= ms < LATEST_MS:
@@ -87,64 +64,64 @@ class TimeReader:
         return second if first < second <= wall_ms + 60_000 else first
 
     def _from_text(self, text: str, column: str) -> datetime | Decimal | None:
+        """Beside a pattern, ISO 8601 and epoch numbers are still read: articles often come from another system."""
         if not text:
             return None
+        if self._pattern and not self._pattern_digits:
+            with suppress(ValueError):
+                moment = datetime.strptime(text, self._pattern)
+                return moment.replace(tzinfo=UTC) if "%Z" in self._pattern and not moment.tzinfo else moment
         if _EPOCH_NUMBER.fullmatch(text):
             return Decimal(text.replace(",", "."))
         try:
             return datetime.fromisoformat(text)
         except ValueError:
-            pass
+            if self._pattern:
+                raise self._misfit(text, column) from None
         try:
-            if mailed := _MAIL_DATE.fullmatch(text.upper()):
-                return _from_mail_date(*mailed.groups(""))
-            return datetime.fromisoformat(self._as_iso(text, column))
-        except ValueError:
-            raise Rejected(f"{column} is not a time in ISO 8601 or an epoch number", text) from None
+            return written_time(text, column, self._settings)
+        except ValueError, OverflowError:
+            raise Rejected(f"{column} is not a time in a known form: set --time-format", text) from None
 
-    def _as_iso(self, text: str, column: str) -> str:
-        written = _WRITTEN.fullmatch(text.upper())
-        if written is None:
-            return text
-        first, separator, middle, last, hour, rest, half, offset = written.groups("")
-        if len(first) == 4:
-            year, month, day = first, middle, last
-        elif len(last) != 4:
-            raise AmbiguousDate(f"{column} is ambiguous, as its year has two digits: write all four", text)
-        elif self._is_day_first(int(first), int(middle), separator, text, column):
-            day, month, year = first, middle, last
-        else:
-            month, day, year = first, middle, last
-        hours = int(hour or 0) % 12 + 12 * (half == "PM") if half else int(hour or 0)
-        return f"{year}-{month:0>2}-{day:0>2}T{hours:02}{rest}{'Z' if offset.isalpha() else offset}"
+    def _from_number(self, number: int | float | Decimal, column: str, wall_ms: int | None) -> int:
+        if not -(10**20) < number < 10**20:
+            raise Rejected(f"{column} is not between the years 1800 and 9999")
+        # A float's shortest digits are what the site meant: 1700000000.123 is stored a little short of its millisecond.
+        exact = Decimal(repr(number)) if isinstance(number, float) else number
+        if holds_milliseconds(column):
+            is_other_unit = int(exact) in SECONDS_BY_MISTAKE or exact >= 10**15
+            return int(exact) if self._trusts_units or not is_other_unit else _from_epoch(exact, column)
+        if self.format in TICKS_A_SECOND:
+            return int(exact * 1000 // TICKS_A_SECOND[self.format])
+        moment = self._local_time(exact, column)
+        return _from_epoch(exact, column) if moment is None else self._from_datetime(moment, wall_ms)
 
-    def _is_day_first(self, first: int, second: int, separator: str, text: str, column: str) -> bool:
-        if self._date_order is not None:
-            return self._date_order == "day-first"
-        if separator == "." or first > 12 or first == second:
-            return True
-        if second > 12:
-            return False
-        raise AmbiguousDate(f"{column} has an ambiguous day and month: set --date-order day-first or month-first", text)
+    def _local_time(self, number: Number, column: str) -> datetime | None:
+        """For a number that is a date's digits, or a spreadsheet's count of days."""
+        if self.format == "excel" and 0 < number < 10**6:
+            return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
+        digits = str(int(number))
+        if len(digits) <= self._pattern_digits:
+            try:
+                return datetime.strptime(digits.zfill(self._pattern_digits), self._pattern)  # a number loses its zeros
+            except ValueError:
+                if len(digits) == self._pattern_digits:
+                    raise self._misfit(digits, column) from None
+        if parts := _DATE_AS_DIGITS.fullmatch(digits):
+            year, month, day, hour, minute, second, ms = map(int, parts.groups("0"))
+            with suppress(ValueError):
+                return datetime(year, month, day, hour, minute, second, ms * 1000 or int(number % 1 * 10**6))
+        return None
+
+    def _misfit(self, text: str, column: str) -> Rejected:
+        return Rejected(f"{column} does not fit the time format {self._pattern}", text)
 
 
-def _from_mail_date(local: str, zone: str) -> datetime:
-    """Without a zone, or with a name that is not known, it is a local time."""
-    return parsedate_to_datetime(f"{local} {_OFFSETS.get(zone, zone.replace(':', ''))}")
-
-
-def _from_epoch(number: int | float | Decimal, column: str, trusts_units: bool) -> int:
-    if not -(10**20) < number < 10**20:
-        raise Rejected(f"{column} is not between the years 1800 and 9999")
-    # A float's shortest digits are what the site meant: 1700000000.123 is stored a little short of its millisecond.
-    exact = Decimal(repr(number)) if isinstance(number, float) else number
-    is_other_unit = int(exact) in SECONDS_BY_MISTAKE or exact >= 10**15
-    if holds_milliseconds(column) and (trusts_units or not is_other_unit):
-        return int(exact)
+def _from_epoch(number: Number, column: str) -> int:
     for start, end, per_second in EPOCH_UNITS:
-        if start <= exact < end:
-            return int(exact * 1000 // per_second)
-    raise Rejected(f"{column} is too small for an epoch time in seconds or any finer unit", str(number))
+        if start <= number < end:
+            return int(number * 1000 // per_second)
+    raise Rejected(f"{column} is too small for an epoch time: set --time-format, such as excel", str(number))
 
 
 def parse_time(text: str, timezone: str) -> int:

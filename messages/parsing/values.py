@@ -4,10 +4,13 @@ import math
 import re
 import reprlib
 from decimal import Decimal
+from functools import lru_cache
 from typing import Annotated
 
 import orjson
 from msgspec import Meta
+
+from messages.urls import MAX_URL_LENGTH, is_address
 
 MAX_ID_LENGTH = 256
 Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
@@ -19,6 +22,7 @@ MAX_AMOUNT = 1e12
 # Trackers report a little over 1 when a reader scrolls past the end. Far more than that is another unit.
 MAX_FRACTION = 2.0
 _EXACT_IN_A_FLOAT = 2**53
+_MILLISECONDS = re.compile(r"([_ .](ms|msecs?|millis|milliseconds)|(?-i:Ms|Msecs?|Millis))$", re.IGNORECASE)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 # Only where thousands cannot be mistaken for decimals: 1,300.5 or 1.300,5 or 1 300.
@@ -34,6 +38,21 @@ _brief.maxstring = 60
 _brief.maxlevel = 1
 
 
+def _in_any_case(*words: str) -> frozenset[str]:
+    return frozenset(spelled for word in words for spelled in (word, word.lower(), word.upper(), word.title()))
+
+
+# What trackers write for "no id". Those of readers could be an article's slug.
+NO_ID = _in_any_case("undefined", "null", "none", "-", "(not set)", "(none)", "(null)", "[object Object]")
+NO_ID |= {"NaN", "nan"}
+NO_READER = NO_ID | _in_any_case(
+    *("unknown", "(unknown)", "anonymous", "anon", "guest", "not set", "not_set", "n/a", "nil", "false", "--", "-1"),
+    "00000000-0000-0000-0000-000000000000",
+)
+SITE_ALONE = r"^(https?://[^/?#]*)?/?$"
+_SITE_ALONE = re.compile(SITE_ALONE)
+
+
 class Rejected(Exception):
     """The message is the reason. `cause` is the same without the value, so that rejections can be counted by it."""
 
@@ -44,6 +63,17 @@ class Rejected(Exception):
 
 def is_missing(value: object) -> bool:
     return value is None or value == "" or (isinstance(value, float) and math.isnan(value))
+
+
+def or_else(value: object, other: object) -> object:
+    """Of a field that has several columns: the next one counts where this one says nothing."""
+    says_nothing = is_missing(value) or (isinstance(value, str) and (value in NO_READER or _SITE_ALONE.match(value)))
+    return other if says_nothing and not is_missing(other) else value
+
+
+@lru_cache(256)
+def holds_milliseconds(column: str) -> bool:
+    return bool(_MILLISECONDS.search(column))
 
 
 def to_text(value: object, column: str) -> str | None:
@@ -73,11 +103,27 @@ def to_id(value: object, column: str) -> str | None:
         return text
     if isinstance(value, float) and abs(value) >= _EXACT_IN_A_FLOAT:
         raise Rejected(f"{column} is a number too large to be exact, so write it as text", value)
-    if not -(2**63) <= value < 2**64:
-        raise Rejected(f"{column} is a number of more than 64 bits, so write it as text")
+    if not -(10**77) < value < 10**77:  # a warehouse's widest decimals
+        raise Rejected(f"{column} is a number of more than 77 digits, so write it as text")
     if value != int(value):
         raise Rejected(f"{column} is neither text nor an integer", value)
     return str(int(value))
+
+
+def to_reference(value: object, column: str) -> str | None:
+    """The id of something that an event need not have."""
+    found = to_id(value, column)
+    return None if found in NO_ID else found
+
+
+def to_url(value: object, column: str) -> str | None:
+    """What is beyond the limit is a campaign's parameters, or no article's address."""
+    url = to_text(value, column)
+    return None if url is None or url in NO_ID or _SITE_ALONE.match(url) else url[:MAX_URL_LENGTH]
+
+
+def to_id_or_url(value: object, column: str) -> str | None:
+    return (to_url if isinstance(value, str) and is_address(value) else to_reference)(value, column)
 
 
 def to_ids(value: object, column: str, most: int = MAX_PAGE) -> tuple[str, ...] | None:
@@ -170,11 +216,16 @@ def to_amount(value: object, column: str) -> float | None:
     return number
 
 
+def units_a_second(column: str) -> int:
+    return 1000 if holds_milliseconds(column) else 1
+
+
 def to_seconds(value: object, column: str) -> float | None:
-    number = to_number(value, column)
-    if number is not None and not 0 <= number <= MAX_ENGAGED_S:
+    if (number := to_number(value, column)) is None:
+        return None
+    if not 0 <= (seconds := number / units_a_second(column)) <= MAX_ENGAGED_S:
         raise Rejected(f"{column} is negative or too large", number)
-    return number
+    return seconds
 
 
 def to_flag(value: object, column: str) -> bool | None:

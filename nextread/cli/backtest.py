@@ -8,7 +8,7 @@ import typer
 from msgspec.structs import replace
 
 from messages.errors import UserError
-from messages.parsing.columns import InputSettings
+from messages.parsing.settings import InputSettings
 from messages.recommendations import encode_lines
 from nextread.cli.log_options import (
     ArticlesOption,
@@ -50,7 +50,7 @@ CompareOption = Annotated[
 def backtest(
     inputs: InputSettings,
     pageviews: PageviewsOption,
-    articles: ArticlesOption,
+    articles: ArticlesOption = [],  # noqa: B006
     impressions: ImpressionsOption = [],  # noqa: B006 - Typer copies it
     conversions: ConversionsOption = [],  # noqa: B006
     start: FromOption = None,

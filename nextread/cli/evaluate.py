@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from messages.parsing.columns import InputSettings
+from messages.parsing.settings import InputSettings
 from nextread.cli.log_options import (
     ArticlesOption,
     JsonOption,
@@ -29,7 +29,7 @@ from training.settings import as_published
 def evaluate(
     inputs: InputSettings,
     pageviews: PageviewsOption,
-    articles: ArticlesOption,
+    articles: ArticlesOption = [],  # noqa: B006
     model: Annotated[Literal["mars", "sequence", "both"], typer.Option(help="Whose protocol to run.")] = "both",
     epochs: Annotated[int, typer.Option(min=1, help="The one that validates best is tested.")] = 5,
     published: Annotated[bool, typer.Option("--published", help="Use the published sizes. They need a GPU.")] = False,
@@ -56,7 +56,7 @@ def evaluate(
         folder = work_dir or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="nextread-")))
         made_for = f"{fingerprint(pageviews, articles, inputs).contents} {settings}"
         plan = Epochs(epochs, folder, made_for, training_bar(stack.enter_context(progress_bars())))
-        dataset = Dataset(log.events())
+        dataset = Dataset(log.events_to_learn_from())
         for name, protocol in (("mars", evaluate_mars), ("sequence", evaluate_sequence)):
             if model in (name, "both"):
                 report[name] = protocol(dataset, settings, plan)

@@ -3,7 +3,7 @@
 from rich.console import Console
 
 from messages.errors import UserError
-from messages.parsing.columns import InputSettings
+from messages.parsing.settings import InputSettings
 from nextread.cli.log_options import (
     ArticlesOption,
     JsonOption,

@@ -9,16 +9,20 @@ import typer
 from rich.console import Console
 
 from messages.errors import UserError
-from messages.parsing.columns import InputSettings
+from messages.page_events import Skip
+from messages.parsing.settings import InputSettings
 from messages.parsing.times import format_time
+from messages.parsing.trackers import TrackerName
 from nextread.settings import load_settings
 from nextread.terminal import console
-from replay.counts import HARMLESS, LogCounts, TableCounts
+from replay.counts import HARMLESS, LogCounts, TableCounts, as_options, printable
 
 _PANEL = "Log files"
 _FILES = "a file, a folder or a quoted glob. May be given several times."
 _MAPPING = "FIELD=COLUMN"
+_FILTER = "COLUMN=VALUE"
 _FILES_SHOWN = 5
+_PLAIN_REASONS = set(HARMLESS) - {Skip.UNKNOWN_URL, Skip.NO_READER}  # they need no example
 
 PageviewsOption = Annotated[
     list[str], typer.Option("--pageviews", metavar="PATH", help=f"Pageviews: {_FILES}", rich_help_panel=_PANEL)
@@ -53,6 +57,26 @@ ArticleColumnOption = Annotated[
         "--article-column", metavar=_MAPPING, help="Where a field is, such as title=headline.", rich_help_panel=_PANEL
     ),
 ]
+TrackerOption = Annotated[
+    TrackerName | None,
+    typer.Option("--tracker", help="The pageviews are this tracker's events.", rich_help_panel=_PANEL),
+]
+OnlyOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--only", metavar=_FILTER, help="The rows that are pageviews, such as event=page_view.", rich_help_panel=_PANEL
+    ),
+]
+PingsOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--pings", metavar=_FILTER, help="The rows that add reading time, such as event=ping.", rich_help_panel=_PANEL
+    ),
+]
+TimeFormatOption = Annotated[
+    str | None,
+    typer.Option("--time-format", help="A pattern such as %d%m%Y, or s, ms, us, ns or excel.", rich_help_panel=_PANEL),
+]
 DateOrderOption = Annotated[
     Literal["day-first", "month-first"] | None,
     typer.Option("--date-order", help="How to read dates such as 01/02/2024.", rich_help_panel=_PANEL),
@@ -65,10 +89,14 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as on
 
 
 def _input_settings(
+    tracker: TrackerOption = None,
+    only: OnlyOption = None,
+    pings: PingsOption = None,
     timezone: TimezoneOption = None,
     pageview_column: PageviewColumnOption = None,
     article_column: ArticleColumnOption = None,
     date_order: DateOrderOption = None,
+    time_format: TimeFormatOption = None,
     encoding: EncodingOption = None,
 ) -> InputSettings:
     settings = load_settings().input
@@ -76,6 +104,10 @@ def _input_settings(
         settings,
         pageview_columns=settings.pageview_columns | named_values("--pageview-column", pageview_column),
         article_columns=settings.article_columns | named_values("--article-column", article_column),
+        tracker=tracker or settings.tracker,
+        only=settings.only | named_values("--only", only, _FILTER),
+        pings=settings.pings | named_values("--pings", pings, _FILTER),
+        time_format=time_format or settings.time_format,
         timezone=timezone or settings.timezone,
         date_order=date_order or settings.date_order,
         encoding=encoding or settings.encoding,
@@ -129,7 +161,9 @@ def _table_lines(title: str, counts: TableCounts, in_full: bool) -> Iterator[str
         )
         yield f"  columns: {', '.join(columns) or 'none'}"
         if counts.unused_columns:
-            yield f"  not used: {', '.join(counts.unused_columns)}"
+            yield f"  not used: {printable(', '.join(counts.unused_columns))}"
+    if counts.suggested_columns or counts.suggested_tracker:
+        yield f"  perhaps: {as_options(title.lower().removesuffix('s'), counts.unused)}"
     for label, paths in (("files left out as not logs", counts.ignored_files), ("empty files", counts.empty_files)):
         if paths:
             more = f" and {len(paths) - _FILES_SHOWN:,} more" if len(paths) > _FILES_SHOWN else ""
@@ -137,7 +171,7 @@ def _table_lines(title: str, counts: TableCounts, in_full: bool) -> Iterator[str
     for verb, by_reason in (("skipped", counts.skipped), ("kept without a value", counts.ignored_values)):
         for reason, found in sorted(by_reason.items(), key=lambda item: -item[1].count):
             yield f"  {found.count:,} {verb}: {reason}"
-            if in_full or reason not in HARMLESS:
+            if in_full or reason not in _PLAIN_REASONS:
                 yield from (f"      {example}" for example in found.examples[: None if in_full else 1])
 
 
@@ -146,7 +180,7 @@ def _summary_lines(counts: LogCounts) -> Iterator[str]:
         yield f"Period: {format_time(counts.first_pageview_ms)} to {format_time(counts.last_pageview_ms)}"
     yield f"Readers: {'about ' if counts.readers_estimated else ''}{counts.readers:,}"
     yield f"Articles read: {counts.articles_read:,}"
-    if counts.articles_without_record:
+    if counts.articles_without_record and counts.articles.files:
         yield f"  {counts.articles_without_record:,} of them are in no article file, so they cannot be recommended"
     if undated := counts.articles_without_publish_time:
         yield f"Articles without a publish time, which arrive with their first pageview: {undated:,}"

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from messages.errors import UserError
-from messages.parsing.columns import InputSettings
+from messages.parsing.settings import InputSettings
 from messages.parsing.times import parse_time
 from messages.parsing.values import Rejected
 from messages.placements import MAX_LIMIT

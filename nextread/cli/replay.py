@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from messages.errors import UserError
-from messages.parsing.columns import InputSettings
+from messages.parsing.settings import InputSettings
 from nextread.cli.log_options import (
     ArticlesOption,
     ConversionsOption,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from messages.errors import UserError
-from messages.parsing.columns import InputSettings
+from messages.parsing.settings import InputSettings
 from messages.parsing.times import parse_time
 from messages.recommendations import Recommendation
 from nextread.cli.log_options import (
@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 def simulate(
     inputs: InputSettings,
     pageviews: PageviewsOption,
-    articles: ArticlesOption,
+    articles: ArticlesOption = [],  # noqa: B006
     start: FromOption = None,
     out: OutOption = None,
     report_path: ReportOption = None,
@@ -72,7 +72,7 @@ def simulate(
         with scratch_service(settings, own, from_ms) as service, progress_bars() as bars:
             task = bars.add_task("Simulating", total=log.pageview_count + log.article_count)
             simulation = Simulation(service, lambda handled: bars.update(task, completed=handled))
-            for _ in simulation.replay(log.events()):
+            for _ in simulation.replay(log.events_to_learn_from()):
                 pass
             report = {"strategy": own.strategy, **simulation.report()}
             if page:

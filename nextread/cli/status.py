@@ -1,5 +1,6 @@
 """`nextread status`"""
 
+import json
 import time
 from contextlib import closing
 from pathlib import Path
@@ -10,11 +11,13 @@ import typer
 
 from messages.errors import UserError
 from messages.parsing.times import format_time
+from messages.parsing.unused import UnusedFields
 from messages.problems import Problem
 from nextread.cli.log_options import JsonOption, print_json
 from nextread.cli.service_options import DataDirOption, KafkaOption, kafka_settings
 from nextread.local.folder import DataFolder
 from nextread.web.probe import is_ready
+from replay.counts import printable
 from serving.disk import disk_problem
 from streams.kafka.clients import KafkaUnavailable
 
@@ -92,12 +95,25 @@ def _local_problems(data_dir: Path | None) -> list[Problem]:
 
 
 def _print_report(report: dict[str, Any]) -> None:
-    problems, feeds = report.pop("problems"), report.pop("feeds")
+    problems, feeds, unused, skipped = map(report.pop, ("problems", "feeds", "unused_fields", "skipped"))
     for name, value in report.items():
         shown = ", ".join(f"{key} {part}" for key, part in value.items()) if isinstance(value, dict) else value
         typer.echo(f"{name.replace('_', ' '):14} {'none' if value in (None, {}) else shown}")
+    for reason, count in skipped.items():
+        typer.echo(f"{'skipped':14} {count:,}: {reason}")
+    for kind, fields in unused.items():
+        typer.echo(f"{'not used':14} in {kind}s: {printable(', '.join(fields.names))}")
+        if fields.suggested_columns or fields.suggested_tracker:
+            typer.echo(f"{'':14} perhaps, under [input]: {_as_setting(kind, fields)}")
     for feed in feeds:
         state = f"{feed.entries:,} entries at {format_time(feed.read_ms)}" if feed.read_ms else "not read yet"
         typer.echo(f"{'feed':14} {feed.name}: {state}")
     for problem in problems:
         typer.echo(f"{'problem':14} {problem.cause}")
+
+
+def _as_setting(kind: str, unused: UnusedFields) -> str:
+    if unused.suggested_tracker:
+        return f'tracker = "{unused.suggested_tracker}"'
+    pairs = ", ".join(f"{field} = {json.dumps(name)}" for field, name in unused.suggested_columns.items())
+    return f"{kind}_columns = {{ {pairs} }}"

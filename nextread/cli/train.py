@@ -7,7 +7,7 @@ from typing import Any
 
 from messages.errors import UserError
 from messages.events import Event
-from messages.parsing.columns import InputSettings
+from messages.parsing.settings import InputSettings
 from nextread.cli.log_options import (
     ArticlesOption,
     ImpressionsOption,
@@ -51,13 +51,13 @@ def train(
             if data_dir and not data_dir.exists():
                 stack.enter_context(DataFolder(data_dir))  # so that `run` knows the folder as its own
             source = fingerprint([*pageviews, *impressions], articles, inputs).contents
-            manifest = _train(log.events(), log.event_count, source, settings, folder)
+            manifest = _train(log.events_to_learn_from(), log.event_count, source, settings, folder)
             print_counts(log.counts)
             extra["log"] = log.counts
         elif data_dir or kafka or settings.kafka.servers:
             manifest = _train(_journal(kafka_settings(data_dir, kafka)), None, None, settings, folder)
         else:
-            raise UserError("Give --pageviews and --articles, or the --data-dir or --kafka of a service")
+            raise UserError("Give --pageviews, or the --data-dir or --kafka of a service")
     if as_json:
         print_json(
             {"model_version": manifest.version, "model_dir": str(folder), "holdout_mrr": manifest.holdout_mrr, **extra}

@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
 from messages.errors import UserError
 from messages.events import stable_key
-from messages.parsing.columns import PAGEVIEW_FIELDS, Columns, InputSettings, loose
+from messages.parsing.columns import PAGEVIEW_FIELDS, Columns, loose
+from messages.parsing.settings import InputSettings
 from messages.parsing.values import Rejected, to_id
 from nextread.newsletter.files import as_written
 from replay.counts import HARMLESS, TableCounts
-from replay.readers.batch import Wanted, python_values
-from replay.readers.files import find_files
+from replay.readers.batch import python_values
+from replay.readers.files import Part, find_files
 from replay.readers.formats import read_files
+from replay.readers.wanted import Wanted
 
 _READER = {"user_id": PAGEVIEW_FIELDS["user_id"]}
 _MAIL = _READER | {"article_id": ("article_id",), "items": ("items",)}
@@ -38,19 +38,19 @@ class Recipients:
 
     def add_files(self, patterns: Sequence[str], settings: InputSettings) -> None:
         column = settings.pageview_columns.get("user_id")
-        for path in find_files(patterns)[0]:
-            if path.suffix.lower() == ".txt":
+        for part in _files(patterns):
+            if (path := part.path).suffix.lower() == ".txt":
                 self.add(_ids_in_lines(path, settings.encoding, column or "user_id"))
             else:
-                rows = _rows(path, Columns(_READER, {"user_id": column} if column else {}), settings)
+                rows = _rows(part, Columns(_READER, {"user_id": column} if column else {}), settings)
                 self.add(filter(None, (_id_in(path, row.get("user_id"), "user_id") for row in rows)))
 
         if patterns and not len(self):
             raise UserError(f"There is no reader's id in {', '.join(patterns)}")
 
     def add_earlier_mails(self, patterns: Sequence[str]) -> None:
-        for path in find_files(patterns)[0]:
-            self._store.executemany("INSERT INTO sent VALUES (?, ?)", _sent_in(path))
+        for part in _files(patterns):
+            self._store.executemany("INSERT INTO sent VALUES (?, ?)", _sent_in(part))
         self._store.execute("CREATE INDEX by_reader ON sent (reader)")
 
     def each(self) -> Iterator[tuple[str, list[int]]]:
@@ -63,6 +63,11 @@ class Recipients:
         self._store.close()
 
 
+def _files(patterns: Sequence[str]) -> list[Part]:
+    """In a folder, only those whose suffix says that they are tables."""
+    return [part for part in find_files(patterns)[0] if not part.is_optional]
+
+
 def _ids_in_lines(path: Path, encoding: str, header: str) -> Iterator[str]:
     try:
         with path.open(encoding=encoding) as lines:
@@ -73,21 +78,21 @@ def _ids_in_lines(path: Path, encoding: str, header: str) -> Iterator[str]:
         raise UserError(f"{path} is not {encoding} text: set --encoding") from None
 
 
-def _rows(path: Path, columns: Columns, settings: InputSettings) -> Iterator[dict[str, Any]]:
+def _rows(part: Part, columns: Columns, settings: InputSettings) -> Iterator[dict[str, Any]]:
     """None may be skipped, as someone would get no mail, or the same story again."""
     wanted = Wanted("pageview", columns, ("user_id",), TableCounts())
-    sources: list[Path | pa.Table] = [path]
-    for batch in read_files(sources, wanted, settings, lambda: None):
+    for batch in read_files([part], wanted, settings, lambda: None):
         for cells in zip(*map(python_values, batch.columns.values()), strict=True):
             yield dict(zip(batch.columns, cells, strict=True))
     for reason, found in wanted.counts.skipped.items():
         if reason not in HARMLESS:
-            raise UserError(f"Cannot read {path}: {reason}, as in {found.examples[0]}")
+            raise UserError(f"Cannot read {part.path}: {reason}, as in {found.examples[0]}")
 
 
-def _sent_in(path: Path) -> Iterator[tuple[int, int]]:
+def _sent_in(part: Part) -> Iterator[tuple[int, int]]:
+    path = part.path
     restored = as_written if ".csv" in path.name.lower() else str
-    for row in _rows(path, Columns(_MAIL, {}), InputSettings()):
+    for row in _rows(part, Columns(_MAIL, {}), InputSettings()):
         if not row.keys() & {"items", "article_id"}:
             raise UserError(f"{path} is no newsletter: it has neither items nor article_id")
         if not (user_id := _id_in(path, row.get("user_id"), "user_id")):

@@ -1,12 +1,15 @@
 """What the endpoints work with."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from aiohttp import web
+from msgspec.structs import replace
 
 from messages.events import Impression, Pageview
+from messages.page_events import PageEvent
 from messages.parsing.parser import Parser, to_json
 from messages.queries import Answer, ListQuery
 from nextread.plan import Plan
@@ -33,13 +36,16 @@ class Backend:
         self.articles = Articles(settings.kafka)
         self.in_transit = InTransit()
         self.refusals = Refusals()
+        self.skipped: Counter[str] = Counter()
         self.gate = Gate(settings.site, plan.secret)
         milvus = settings.service.milvus
         self.similar = SimilarArticles(MilvusIndex(milvus, settings.kafka.group)) if milvus else None
 
-    async def record_pageviews(self, views: Sequence[Pageview]) -> None:
-        await self.writer.write([Record(self.topics.pageviews, to_json(view), view.user_id) for view in views])
-        self.in_transit.add(views, time.monotonic())
+    async def record_pageviews(self, events: Sequence[Pageview | PageEvent]) -> None:
+        """Pings, and the URLs that are not known here, are left to the intake."""
+        events = [event if isinstance(event, Pageview) else self._with_article(event) for event in events]
+        await self.writer.write([Record(self.topics.pageviews, to_json(event), event.user_id) for event in events])
+        self.in_transit.add([event for event in events if isinstance(event, Pageview)], time.monotonic())
 
     async def record_impressions(self, shown: Sequence[Impression]) -> None:
         await self.writer.write([Record(self.topics.impressions, to_json(item), item.user_id) for item in shown])
@@ -54,7 +60,13 @@ class Backend:
         return answer
 
     def status(self) -> WebStatus:
-        return self.refusals.status(dict(self.gate.pages))
+        status = self.refusals.status(dict(self.gate.pages))
+        return replace(status, skipped=dict(self.skipped), unused_fields=self.parser.unused_fields())
+
+    def _with_article(self, event: PageEvent) -> Pageview | PageEvent:
+        is_ready = self.articles.is_loaded and not event.is_ping
+        article_id = self.articles.index.id_at(event.view.article_id) if is_ready else None
+        return replace(event.view, article_id=article_id) if article_id else event
 
 
 BACKEND = web.AppKey("backend", Backend)

@@ -6,14 +6,16 @@ from typing import Any
 
 from messages.errors import UserError
 from messages.events import Conversion, Impression
-from messages.parsing.columns import CONVERSION_FIELDS, IMPRESSION_FIELDS, Columns, InputSettings
+from messages.page_events import Skip
+from messages.parsing.columns import CONVERSION_FIELDS, IMPRESSION_FIELDS, Columns
 from messages.parsing.parser import Parser
-from messages.parsing.times import AmbiguousDate
-from messages.parsing.values import Rejected, is_missing
+from messages.parsing.settings import InputSettings
+from messages.parsing.values import NO_READER, Rejected, is_missing
+from messages.parsing.written_times import AmbiguousDate
 from replay.counts import EMPTY_ROW, TableCounts
-from replay.readers.batch import Wanted, python_values
 from replay.readers.files import FilesOrTable, find_parts
-from replay.readers.formats import check_usable, read_files
+from replay.readers.formats import read_files
+from replay.readers.wanted import Wanted
 
 Activity = Impression | Conversion
 
@@ -37,17 +39,18 @@ def _read(
     (files, ignored), wall_ms = find_parts(source), time.time_ns() // 1_000_000
     wanted.counts.ignored_files = list(map(str, ignored))
     for batch in read_files(files, wanted, settings, lambda: None):
-        events, columns = [], map(python_values, batch.columns.values())
-        names = [batch.names[field] for field in batch.columns]
-        for row, cells in enumerate(zip(*columns, strict=True)):
+        events = []
+        for row, cells in enumerate(batch.rows()):
             try:
-                if all(map(is_missing, cells)):
+                if all(map(is_missing, cells.values())):
                     raise Rejected(EMPTY_ROW)
-                events.append(parse(dict(zip(names, cells, strict=True)), wall_ms))
+                if (event := parse(cells, wall_ms)).user_id in NO_READER:
+                    raise Rejected(Skip.NO_READER)
+                events.append(event)
             except AmbiguousDate as ambiguity:
                 raise UserError(f"in {batch.path}, {ambiguity}") from None
             except Rejected as rejection:
                 wanted.counts.skip(rejection.cause, 1, batch.examples([row]))
         wanted.counts.accepted += len(events)
         yield events
-    check_usable(wanted)
+    wanted.check_usable()

@@ -1,51 +1,23 @@
 """What every format is read into."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
+import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
 
-from messages.errors import UserError
-from messages.parsing.columns import Columns
-from replay.counts import TableCounts
+from replay.counts import printable
 
 # An Arrow array, or a list where the values may be of mixed types.
 Column = Any
+Mask = npt.NDArray[np.bool_]
 _EXAMPLE_CHARS = 400
-
-
-@dataclass(frozen=True)
-class Wanted:
-    """The kind of table that is being read, and where to count what is found."""
-
-    kind: str
-    columns: Columns
-    required: tuple[str, ...]
-    counts: TableCounts
-
-    def match(self, path: Path, names: list[str], hint: str = "") -> dict[str, str]:
-        matches = self.columns.match(names)
-        if missing := [field for field in self.required if field not in matches]:
-            field = missing[0]
-            mapping = (
-                f"--{self.kind}-column " if self.kind in ("pageview", "article") else f"input.{self.kind}_columns."
-            )
-            raise UserError(
-                f"{path} has no column {self.columns.mapping.get(field, field)}. "
-                f"Its columns are {printable(', '.join(names))[:400]}. "
-                f"Name the right one with {mapping}{field}=NAME{hint}"
-            )
-        for name in matches.values():
-            if names.count(name) > 1:
-                raise UserError(f"{path} has more than one column named {name}: rename or remove the others")
-        self.counts.note_columns(names, matches)
-        return matches
-
-    def skip_unreadable(self, path: Path, reason: str, text: str) -> None:
-        self.counts.rows += 1
-        self.counts.skip(reason, 1, [example(path, text)])
 
 
 @dataclass(frozen=True)
@@ -61,6 +33,37 @@ class Batch:
         for row in rows:
             cells = (f"{self.names[field]}={_cell(column, row)}" for field, column in self.columns.items())
             yield example(self.path, ", ".join(cells))
+
+    def filter(self, kept: Mask) -> Batch:
+        columns = {
+            field: list(compress(column, kept)) if isinstance(column, list) else column.filter(kept)
+            for field, column in self.columns.items()
+        }
+        return Batch(self.path, int(kept.sum()), self.names, columns)
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        """As messages, under the site's names."""
+        names = [self.names[field] for field in self.columns]
+        return (
+            dict(zip(names, cells, strict=True))
+            for cells in zip(*map(python_values, self.columns.values()), strict=True)
+        )
+
+
+def as_array_if_uniform(column: Column) -> Column:
+    if isinstance(column, list) and set(map(type, column)) - {NoneType} in ({str}, {int}, {float}, {bool}):
+        with suppress(OverflowError, UnicodeError):
+            return pa.array(column)
+    return column
+
+
+def distinct_values(column: Column) -> tuple[list[Any], npt.NDArray[np.integer]]:
+    """Values, and the index of each row's among them. They may repeat where Arrow cannot compare them."""
+    if not isinstance(column, list):
+        with suppress(pa.ArrowNotImplementedError):
+            encoded = column.dictionary_encode(null_encoding="encode")
+            return python_values(encoded.dictionary), encoded.indices.fill_null(0).to_numpy()
+    return python_values(column), np.arange(len(column))
 
 
 def python_values(column: Column) -> list[Any]:
@@ -91,8 +94,3 @@ def _cell(column: Column, row: int) -> str:
 
 def example(path: Path, text: str) -> str:
     return printable(f"{path.name}: {text[:_EXAMPLE_CHARS]}")
-
-
-def printable(text: str) -> str:
-    """Control characters are escaped, so that a row stays on its line and cannot steer the terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

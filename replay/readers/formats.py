@@ -1,108 +1,161 @@
-"""Opens each file, and hands it to the reader of its format."""
+"""Tells each file's format by its first bytes, and hands it to the reader of that format."""
 
 import codecs
-import io
 import re
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from zipfile import BadZipFile, ZipFile
 
+import msgspec
 import pyarrow as pa
 
 from messages.errors import UserError
-from messages.parsing.columns import InputSettings, loose
-from replay.counts import HARMLESS
-from replay.readers.batch import Batch, Wanted, printable
+from messages.parsing.settings import InputSettings
+from replay.counts import printable
+from replay.readers.archives import check_limits, is_workbook, members_of, sheets_of
+from replay.readers.batch import Batch
+from replay.readers.columnar import FORMATS, read_columnar, read_table
 from replay.readers.decryption import decrypt_ahead, is_encrypted
 from replay.readers.delimited import read_delimited
 from replay.readers.feeds import FEED_SUFFIXES, read_feed_file
-from replay.readers.json_lines import read_json_lines
-from replay.readers.parquet import read_parquet, read_table
+from replay.readers.files import Part
+from replay.readers.json_files import read_json
+from replay.readers.wanted import Misfit, Wanted
 
-_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
-_XML = re.compile(rb"(\xef\xbb\xbf)?\s*<(\?xml|rss|feed|urlset)\s")
-_UNREAD_SUFFIXES = (".zip", ".tar", ".tgz", ".xz", ".7z", ".xlsx", ".xls", ".avro", ".orc", ".feather")
+MAX_HELD_BYTES = 1 << 30  # of a packed file that has to be unpacked whole
+_COMPRESSIONS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh\d", "zstd": rb"\x28\xb5\x2f\xfd", "lz4": rb"\x04\x22\x4d\x18"}
+_UNREAD = {
+    "Avro": rb"Obj\x01",
+    "a tar archive": rb".{257}ustar",
+    "an xz archive": rb"\xfd7zXZ",
+    "a 7z archive": rb"7z\xbc\xaf",
+    "a RAR archive": rb"Rar!",
+    "a PDF": rb"%PDF",
+    "a SQLite database": rb"SQLite format 3",
+    "a DuckDB database": rb".{8}DUCK\W",
+}
+_SIGNATURES = {
+    **_COMPRESSIONS,
+    **_UNREAD,
+    **{"Parquet": rb"PAR1", "ORC": rb"ORC.*[\0-\x08]", "Feather": rb"ARROW1"},
+    **{"zip": rb"PK(\x03\x04|\x05\x06)", "xls": rb"\xd0\xcf\x11\xe0", "XML": rb"(\xef\xbb\xbf)?\s*<[?!a-zA-Z]"},
+}
+_JSON_DOCUMENT = re.compile(rb"\[\s*([{\[\]]|$)|\{\s*\n")
 
 
 def read_files(
-    sources: Sequence[Path | pa.Table], wanted: Wanted, settings: InputSettings, on_file_read: Callable[[], None]
+    sources: Sequence[Part | pa.Table], wanted: Wanted, settings: InputSettings, on_file_read: Callable[[], None]
 ) -> Iterator[Batch]:
-    decrypted = decrypt_ahead([path for path in sources if isinstance(path, Path) and is_encrypted(path)])
-    for path in sources:
-        try:
-            if isinstance(path, Path):
-                batches = _read_file(path, next(decrypted) if is_encrypted(path) else None, wanted, settings)
-            else:
-                batches = read_table(path, wanted)
-            for batch in batches:
-                wanted.counts.rows += batch.size
-                yield batch
-        except UnicodeError as error:
-            raise UserError(f"{path} is not {settings.encoding} text{_place_of(error)}: set --encoding") from None
-        except (OSError, pa.ArrowException) as error:
-            if "straddl" in str(error):
-                raise UserError(f"{path} has a row of more than 4 MiB, or a quote that is left open") from None
-            raise UserError(f"cannot read {path}: {printable(str(error).strip()[:300])}") from None
+    def files() -> Iterator[Part]:
+        decrypted = decrypt_ahead([part.path for part in sources if is_encrypted(part.path)])
+        for part in sources:
+            yield replace(part, open=partial(pa.BufferReader, next(decrypted))) if is_encrypted(part.path) else part
+            on_file_read()
+
+    if is_table := any(isinstance(source, pa.Table) for source in sources):
         wanted.counts.files += 1
-        on_file_read()
+    for batch in read_table(sources[0], wanted) if is_table else _read_each(files(), wanted, settings, ()):
+        wanted.counts.rows += batch.size
+        yield batch
 
 
-def check_usable(wanted: Wanted) -> None:
-    """Stops where the settings or the files are plainly the wrong ones."""
-    counts = wanted.counts
-    if counts.files and len(counts.empty_files) == counts.files:
-        raise UserError(f"no {wanted.kind} could be read: {counts.empty_files[0]} is empty")
-    for field, name in wanted.columns.mapping.items():
-        if counts.rows and loose(name) not in map(loose, counts.columns.get(field, [])):
-            unused = ", ".join(counts.unused_columns) or "none"
-            raise UserError(f"no {wanted.kind} file has the column {name} for {field}. Columns not in use: {unused}")
-    faults = {reason: found for reason, found in counts.skipped.items() if reason not in HARMLESS}
-    if faults and not counts.accepted:
-        reason = max(faults, key=lambda reason: faults[reason].count)
-        raise UserError(f"no {wanted.kind} could be read: {reason}, as in {faults[reason].examples[0]}")
+def _read_each(
+    parts: Iterable[Part], wanted: Wanted, settings: InputSettings, inside: tuple[str, ...]
+) -> Iterator[Batch]:
+    """An optional part of another kind is left out, unless all are."""
+    misfit, files_before = None, wanted.counts.files
+    for part in parts:
+        try:
+            yield from _read(part, wanted, settings, inside)
+        except Misfit as error:
+            if not part.is_optional:
+                raise
+            misfit = misfit or error
+            wanted.counts.ignored_files.append(str(part.path))
+        except UnicodeError as error:
+            raise UserError(f"{part.path} is not {settings.encoding} text{_place_of(error)}: set --encoding") from None
+        except (OSError, EOFError, BadZipFile, zlib.error, pa.ArrowException) as error:
+            if "straddl" in str(error):
+                raise UserError(f"{part.path} has a row of more than 4 MiB, or a quote that is left open") from None
+            raise UserError(f"cannot read {part.path}: {printable(str(error).strip()[:300])}") from None
+    if misfit and wanted.counts.files == files_before:
+        raise misfit
+
+
+def _read(part: Part, wanted: Wanted, settings: InputSettings, inside: tuple[str, ...]) -> Iterator[Batch]:
+    """`inside` are the compressions and archives that it has come out of."""
+    with part.open() as stream:
+        start = stream.read(512)
+    kind = next((kind for kind, signature in _SIGNATURES.items() if re.match(signature, start, re.DOTALL)), "text")
+    if kind in _UNREAD:
+        raise Misfit(f"{part.path} is {kind}: unpack it, or save it as Parquet, CSV, TSV or JSON")
+    if kind in _COMPRESSIONS:
+        if "compression" in inside:
+            raise UserError(f"{part.path} is compressed more than once: unpack it first")
+        unpacked = replace(part, open=lambda: pa.CompressedInputStream(part.open(), kind))
+        yield from _read(unpacked, wanted, settings, (*inside, "compression"))
+    elif kind in ("zip", "xls"):
+        with _seekable(part, inside) as file:
+            yield from _read_container(part, file, kind, wanted, settings, inside)
+    else:
+        if kind in FORMATS:
+            with _seekable(part, inside) as file:
+                yield from read_columnar(part, kind, file, wanted)
+        elif kind == "XML" or not set(FEED_SUFFIXES).isdisjoint(part.path.suffixes[-2:]):
+            yield from read_feed_file(part, wanted, settings)
+        else:
+            yield from _read_text(part, wanted, settings.encoding)
+        wanted.counts.files += 1
+
+
+def _read_container(
+    part: Part, file: pa.NativeFile, kind: str, wanted: Wanted, settings: InputSettings, inside: tuple[str, ...]
+) -> Iterator[Batch]:
+    if kind == "zip":
+        check_limits(part, archive := ZipFile(file), file.size())
+    if kind == "xls" or is_workbook(archive):
+        file.seek(0)
+        parts, settings = sheets_of(part, file.read_buffer()), msgspec.structs.replace(settings, encoding="utf-8")
+    elif "zip" in inside:
+        raise UserError(f"{part.path} is an archive in an archive: unpack the outer one first")
+    else:
+        parts, others = members_of(part, archive)
+        wanted.counts.ignored_files += others
+    if not parts:
+        raise Misfit(f"{part.path} is empty, or holds no Parquet, CSV, TSV or JSON file")
+    yield from _read_each(parts, wanted, settings, (*inside, "zip"))
+
+
+def _read_text(part: Part, wanted: Wanted, encoding: str) -> Iterator[Batch]:
+    text = replace(part, open=lambda: pa.transcoding_input_stream(part.open(), codecs.lookup(encoding).name, "utf-8"))
+    with text.open() as stream:
+        start = stream.read(4096).removeprefix(codecs.BOM_UTF8).strip()
+    if not start:
+        wanted.counts.empty_files.append(str(part.path))
+    elif b"\0" in start[:256]:
+        raise Misfit(f"{part.path} is neither {encoding} text nor of a known format: if it is text, set --encoding")
+    elif (is_document := _JSON_DOCUMENT.match(start)) or start.startswith(b"{") or ".jsonl" in part.path.suffixes:
+        with text.open() as stream:
+            yield from read_json(part, stream, not is_document, wanted)
+    else:
+        yield from read_delimited(text, wanted)
+
+
+def _seekable(part: Part, inside: tuple[str, ...]) -> pa.NativeFile:
+    if not inside:
+        return part.open()
+    held = pa.BufferOutputStream()
+    with part.open() as stream:
+        while block := stream.read(1 << 20):
+            if held.tell() >= MAX_HELD_BYTES:
+                raise UserError(f"{part.path} unpacks to more than {MAX_HELD_BYTES >> 30} GiB: unpack it first")
+            held.write(block)
+    return pa.BufferReader(held.getvalue())
 
 
 def _place_of(error: UnicodeError) -> str:
     if not isinstance(error, UnicodeDecodeError):
         return ""
     return f" near {repr(error.object[max(error.start - 20, 0) : error.end + 20])[1:]}"
-
-
-def _read_file(path: Path, contents: bytes | None, wanted: Wanted, settings: InputSettings) -> Iterator[Batch]:
-    encoding, name = settings.encoding, Path(path.stem if is_encrypted(path) else path.name)
-    compression = _COMPRESSIONS.get(name.suffix.lower())
-    suffix = (Path(name.stem) if compression else name).suffix.lower()
-    if suffix in _UNREAD_SUFFIXES:
-        raise UserError(f"cannot read {path}: unpack it, or save it as Parquet, CSV, TSV or JSON Lines")
-
-    def open_bytes() -> pa.NativeFile:
-        return pa.input_stream(path if contents is None else pa.py_buffer(contents), compression=compression)
-
-    def open_text() -> pa.NativeFile:
-        return pa.transcoding_input_stream(open_bytes(), codecs.lookup(encoding).name, "utf-8")
-
-    with open_bytes() as stream:
-        first_bytes = stream.read(256)
-    if suffix in FEED_SUFFIXES or _XML.match(first_bytes):
-        with open_bytes() as stream:
-            yield from read_feed_file(path, stream, wanted, settings)
-        return
-    if first_bytes.startswith(b"PAR1") or suffix == ".parquet":
-        with open_bytes() as stream:
-            yield from read_parquet(path, pa.BufferReader(stream.read()) if compression else stream, wanted)
-        return
-    with open_text() as stream:
-        start = stream.read(4096).removeprefix(codecs.BOM_UTF8).strip()
-    if not start:
-        wanted.counts.empty_files.append(str(path))
-        return
-    if start.startswith(b"[") and suffix in (".json", ".jsonl", ".ndjson"):
-        raise UserError(f"{path} is one JSON array: write an object on each line, for instance with jq -c '.[]'")
-    if start.startswith(b"{") or suffix in (".jsonl", ".ndjson"):
-        with open_text() as stream:
-            yield from read_json_lines(path, stream, wanted)
-    else:
-        # Up front, because a wrong encoding would otherwise cost just the rows with an umlaut.
-        with io.TextIOWrapper(open_bytes(), encoding, newline="") as text:
-            while text.read(1 << 20):
-                pass
-        yield from read_delimited(path, open_text, wanted)

@@ -12,21 +12,43 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from messages.parsing.times import EPOCH_UNITS, holds_milliseconds
-from messages.parsing.values import MAX_ENGAGED_S, MAX_FRACTION, MAX_ID_LENGTH, fraction_scale
+from messages.parsing.times import EPOCH_UNITS, TICKS_A_SECOND, TimeReader
+from messages.parsing.values import (
+    MAX_ENGAGED_S,
+    MAX_FRACTION,
+    MAX_ID_LENGTH,
+    NO_ID,
+    fraction_scale,
+    holds_milliseconds,
+    units_a_second,
+)
+from messages.urls import ADDRESS_STARTS
 
-_TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _QUARTER_HOUR_MS = 900_000
-_PLAIN_TIMES_MS = (10**11, 10**13)
+_PLAIN_TIMES_MS = (3 * 10**11, 10**13)  # no date's digits are between them
+_NO_ID = pa.array(["", *NO_ID])
 
 
-def plain_ids(column: pa.Array, name: str) -> pa.Array | None:
+def plain_ids(column: pa.Array, name: str, no_id: pa.Array | None = None) -> pa.Array | None:
+    if pa.types.is_decimal(column.type):
+        column = _cast(column, pa.decimal128(38, 0))
+        return None if column is None else column.cast(pa.string())
     if pa.types.is_integer(column.type):
         return column.cast(pa.string())
     ids = _checked_text(column)
     if ids is None or not _within(lengths := pc.binary_length(ids), 0, MAX_ID_LENGTH):
         return None
-    return pc.if_else(pc.equal(lengths, 0), None, ids)
+    is_none = pc.equal(lengths, 0) if no_id is None else pc.is_in(ids, no_id)
+    return pc.if_else(is_none, None, ids) if is_none.true_count else ids
+
+
+def plain_references(column: pa.Array, name: str) -> pa.Array | None:
+    return plain_ids(column, name, _NO_ID)
+
+
+def plain_article_ids(column: pa.Array, name: str) -> pa.Array | None:
+    ids = plain_references(column, name)
+    return None if ids is None or any(pc.starts_with(ids, start).true_count for start in ADDRESS_STARTS) else ids
 
 
 def plain_labels(column: pa.Array, name: str) -> pa.Array | None:
@@ -50,17 +72,25 @@ def plain_fractions(column: pa.Array, name: str) -> pa.Array | None:
 
 
 def plain_seconds(column: pa.Array, name: str) -> pa.Array | None:
-    return _plain_numbers(column, MAX_ENGAGED_S)
+    numbers = _plain_numbers(column, MAX_ENGAGED_S * units_a_second(name))
+    return None if numbers is None else pc.divide(numbers, float(units_a_second(name)))
 
 
-def plain_times(column: pa.Array, name: str, zone: ZoneInfo) -> pa.Array | None:
-    if _is_text(column):
+def plain_times(column: pa.Array, name: str, times: TimeReader) -> pa.Array | None:
+    zone = times.zone
+    if times.format and not pa.types.is_timestamp(column.type):
+        return None
+    if pa.types.is_decimal(column.type):
+        column = _cast(column, pa.int64())
+    elif _is_text(column):
+        if pc.ends_with(column[:16], " UTC").true_count:  # as BigQuery writes them
+            column = pc.replace_substring(column, " UTC", "Z")
         kinds = (pa.int64(), pa.timestamp("ns", "UTC"), pa.timestamp("ns"))
         column = next((cast for kind in kinds if (cast := _cast(column, kind)) is not None), None)
     if column is None or column.null_count == len(column):
         return None
     if pa.types.is_timestamp(column.type):
-        per_second = _TICKS_A_SECOND[column.type.unit]
+        per_second = TICKS_A_SECOND[column.type.unit]
     elif column.type in (pa.int64(), pa.int32()):
         fitting = [unit for start, end, unit in EPOCH_UNITS if _within(column, start, end - 1)]
         per_second = 1000 if holds_milliseconds(name) else fitting[0] if fitting else 0

@@ -12,8 +12,7 @@ import xxhash
 
 from messages.events import Article
 from messages.parsing.times import EARLIEST_MS, LATEST_MS
-from replay.counts import REPEATED_ROW, LogCounts
-from replay.readers.batch import printable
+from replay.counts import REPEATED_ROW, LogCounts, printable
 from replay.sorting.external import sort_tables
 from replay.sorting.pageviews import SortPosition
 from replay.sorting.spool import Spool
@@ -64,8 +63,10 @@ class SortedArticles:
 
     def arrivals(self) -> Iterator[tuple[SortPosition, Article]]:
         """Each article, with the place in the pageviews that it comes before."""
-        articles = (_decode(packed) for table in self._spool.tables() for packed in table["article"].to_pylist())
-        return zip(self._places, articles, strict=True)
+        return zip(self._places, self.each(), strict=True)
+
+    def each(self) -> Iterator[Article]:
+        return (_decode(packed) for table in self._spool.tables() for packed in table["article"].to_pylist())
 
     def close(self) -> None:
         self._spool.close()

@@ -36,7 +36,7 @@ def sort_tables(
 def _gathered(tables: Iterable[pa.Table], size_bytes: int) -> Iterator[pa.Table]:
     held: list[pa.Table] = []
     held_bytes = 0
-    for table in tables:
+    for table in filter(len, tables):
         held.append(table)
         held_bytes += table.nbytes
         if held_bytes >= size_bytes:

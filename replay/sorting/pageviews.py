@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 
 from messages.events import Pageview
 from messages.parsing.times import format_time
-from replay.counts import REPEATED_ROW, LogCounts, TableCounts
-from replay.readers.batch import printable
+from replay.counts import REPEATED_ROW, LogCounts, TableCounts, printable
 from replay.readers.pageviews import REQUIRED, SCHEMA
 from replay.sorting.distinct import DistinctCount
 from replay.sorting.external import sort_tables
+from replay.sorting.pings import with_reading_times
 from replay.sorting.spool import Spool
 
 _DEPTHS = ("fraction_read", "engaged_s")
@@ -31,7 +31,7 @@ class SortedPageviews:
         self.first_reads: dict[str, SortPosition] = {}
         self._counts = counts
         self._readers = DistinctCount()
-        in_order = sort_tables(tables, "timestamp")
+        in_order = with_reading_times(sort_tables(tables, "timestamp"))
         self._spool = Spool(SCHEMA, (self._note(_merge_repeats(table, counts.pageviews)) for table in in_order))
         counts.readers, counts.readers_estimated = self._readers.total(), self._readers.estimated
         counts.articles_read = len(self.first_reads)

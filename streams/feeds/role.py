@@ -10,9 +10,10 @@ from threading import Event as Flag
 import aiohttp
 from msgspec.structs import replace
 
-from messages.parsing.columns import InputSettings
-from messages.parsing.parser import Parser, Rejected
+from messages.parsing.parser import Parser
+from messages.parsing.settings import InputSettings
 from messages.parsing.times import TimeReader
+from messages.parsing.values import Rejected
 from messages.problems import Problem
 from streams.feeds.documents import read_feed
 from streams.feeds.entries import BadFeed

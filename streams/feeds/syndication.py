@@ -71,7 +71,7 @@ def _pictures(item: Any) -> Iterator[str | None]:
 
 
 def _published_ms(item: Any, times: TimeReader) -> int | None:
-    """Our own reader goes first, as feedparser takes every zone that it does not know for UTC."""
+    """Our own reader goes first, as feedparser takes a time without a zone for UTC."""
     for name in (name for name in ("published", "created", "updated") if dict.get(item, name)):
         with suppress(Rejected):
             return times.to_ms(item[name], name)

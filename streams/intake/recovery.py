@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import msgspec
 
 from messages.events import Event, Forget, ReaderEvent
-from messages.parsing.columns import InputSettings
-from messages.parsing.parser import MAX_AHEAD_MS, Rejected
+from messages.parsing.pageviews import MAX_AHEAD_MS
+from messages.parsing.settings import InputSettings
+from messages.parsing.values import Rejected
 from streams.intake.screening import Screening
 from streams.kafka import journal
-from streams.kafka.accepted import CHECKPOINT, AcceptedReader, AcceptedWriter
+from streams.kafka.accepted import CHECKPOINT, AcceptedReader, AcceptedWriter, Edit
 from streams.kafka.clients import FencedProducer, KafkaSettings
 from streams.kafka.journal import Entry, JournalReader
 from streams.kafka.offsets import Partition
@@ -75,7 +76,7 @@ class Recovery:
         message: Any
         for message in chain.from_iterable(read_between(self._kafka, {}, ends)):
             with suppress(Rejected):
-                if event := screening.event_in(message, dict(message.headers() or ()), wall_ms):
+                if isinstance(event := screening.event_in(message, dict(message.headers() or ()), wall_ms), Edit):
                     self._writer.put_events([event])
             for key, article_id in screening.take_changed_aliases().items():
                 self._writer.put_alias(key, article_id)

@@ -2,20 +2,26 @@
 
 import time
 from collections import Counter, deque
+from collections.abc import Iterator
 from threading import Event as Flag
 
 import msgspec
 from msgspec.structs import replace
 
+from messages.dead_letters import dead_letter
 from messages.events import Article, Event, Forget, Pageview, ReaderEvent, Withdrawal
-from messages.parsing.columns import InputSettings
-from messages.parsing.parser import Rejected, dead_letter, to_json
+from messages.page_events import PageEvent, Skip
+from messages.parsing.layout import PageviewLayout
+from messages.parsing.parser import to_json
+from messages.parsing.settings import InputSettings
+from messages.parsing.values import Rejected
 from messages.topics import BASED_ON_HEADER, REPLAY_HEADER
 from streams.intake.admission import ReaderAdmission
 from streams.intake.guards import DeletionGuard, PatchGuard
 from streams.intake.identities import Identities
 from streams.intake.inputs import Inputs
 from streams.intake.merge import Merge
+from streams.intake.pages import PageResolver
 from streams.intake.recovery import Checkpoint, Recovery
 from streams.intake.screening import Screening
 from streams.kafka import journal
@@ -32,12 +38,14 @@ _COMMIT_EVERY_S = 5.0
 _COMMIT_WHEN_IDLE_S = 3600.0  # Kafka forgets a transactional id that has not been used for a week
 
 
+type _Outcome = Event | PageEvent | Skip | bytes | None  # bytes are a dead letter
 _OF_READERS = ReaderEvent | Forget
+_OF_PAGES = Pageview | PageEvent
 
 
 class _Item(msgspec.Struct, gc=False):
     origin: Origin
-    outcome: Event | bytes | None = None  # bytes are a dead letter
+    outcome: _Outcome = None
     based_on: int | None = None
 
 
@@ -50,7 +58,8 @@ class Intake:
         self._journal = Offsets(kafka, kafka.topics.journal, uncommitted=True)
         self._inputs = Inputs(kafka)
         recovered = Recovery(kafka, settings, self._producer).run(self._inputs.group_offsets)
-        accepted = AcceptedReader(kafka)
+        accepted = self._accepted = AcceptedReader(kafka)
+        self._pages = PageResolver(bool(PageviewLayout(settings).of_pings))
         self._screening = Screening(kafka.topics, settings, accepted.aliases())
         self._deletion_guard = DeletionGuard(accepted.deletions())
         for event in recovered.ahead:
@@ -64,6 +73,7 @@ class Intake:
         self._committed: dict[Partition, int] = {}
         self._committed_s = self._fetched_s = 0.0
         self._counts: Counter[str] = Counter()
+        self._skipped: Counter[str] = Counter()
         self._status = IntakeStatus()
 
     def run(self, stop: Flag) -> None:
@@ -86,13 +96,12 @@ class Intake:
         self._fetched_s = time.monotonic() if messages else 0.0
         wall_ms, deletions_topic = time.time_ns() // 1_000_000, self._kafka.topics.deletions
         deletions: list[_Item] = []
-        outcome: Event | bytes | None
+        outcome: _Outcome
         for message in messages:
             origin = Origin((message.topic(), message.partition()), message.offset(), message.timestamp()[1])
             headers = dict(message.headers() or ())
             try:
                 outcome = self._screening.event_in(message, headers, wall_ms)
-                self._counts["front_pages"] += outcome is None
             except Rejected as reason:
                 outcome = dead_letter(message.value(), *origin.partition, origin.offset, str(reason))
             based_on = headers.get(BASED_ON_HEADER)
@@ -124,6 +133,7 @@ class Intake:
         topics, wall_ms = self._kafka.topics, time.time_ns() // 1_000_000
         events: list[Event] = []
         origins: list[Origin] = []
+        self._pages.prepare_for((item.outcome for item in items), self._accepted_so_far)
         for item in items:
             self._handled[item.origin.partition] = item.origin.offset + 1
             if admitted := self._admitted(item, wall_ms):
@@ -148,6 +158,8 @@ class Intake:
 
     def _admitted(self, item: _Item, wall_ms: int) -> list[Event]:
         outcome = item.outcome
+        if isinstance(outcome, _OF_PAGES):
+            outcome = self._pages.pageview(outcome)
         if isinstance(outcome, _OF_READERS):
             try:
                 return self._readers.admitted(outcome, wall_ms)
@@ -159,14 +171,26 @@ class Intake:
             return []
         if isinstance(outcome, Article | Withdrawal):
             position = self._position(self._kafka.topics.articles)
-            return [outcome] if self._patch_guard.admits(outcome.article_id, item.based_on, position) else []
+            if not self._patch_guard.admits(outcome.article_id, item.based_on, position):
+                return []
+            self._pages.note(outcome)
+        if isinstance(outcome, Skip):
+            self._skipped[outcome.value] += 1
+            return []
         return [outcome] if outcome else []
+
+    def _accepted_so_far(self) -> Iterator[list[Event]]:
+        self._producer.commit()  # or a large archive would outlast the transaction
+        return self._accepted.rules_and_articles()
 
     def _position(self, *topics: str) -> int:
         return sum(offset for (topic, _), offset in self._handled.items() if topic in topics)
 
     def _keep_house(self) -> None:
-        self._status = IntakeStatus(problems=self._inputs.problems(), **self._counts)
+        unused, problems = self._screening.unused_fields(), self._inputs.problems()
+        self._status = IntakeStatus(
+            skipped=dict(self._skipped), unused_fields=unused, problems=problems, **self._counts
+        )
         waited_s = time.monotonic() - self._committed_s
         if waited_s > (_COMMIT_WHEN_IDLE_S if self._journalled == self._committed else _COMMIT_EVERY_S):
             self._commit()

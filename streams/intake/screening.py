@@ -6,8 +6,12 @@ import msgspec
 from msgspec.structs import force_setattr
 
 from messages.events import Article, Event, Handover, Withdrawal
-from messages.parsing.columns import InputSettings
-from messages.parsing.parser import MAX_AHEAD_MS, Parser, Rejected, decode_object
+from messages.page_events import PageEvent, Skip
+from messages.parsing.envelopes import Tombstone, decode_object
+from messages.parsing.pageviews import MAX_AHEAD_MS
+from messages.parsing.parser import Parser
+from messages.parsing.settings import InputSettings
+from messages.parsing.values import NO_READER, Rejected
 from messages.topics import HANDOVER_HEADER, HTTP_HEADER, REPLAY_HEADER, Topics
 from ranking.state.clock import DAY_MS
 from ranking.state.stored_histories import decode_history
@@ -19,26 +23,33 @@ class Screening:
     def __init__(self, topics: Topics, settings: InputSettings, aliases: dict[bytes, str]) -> None:
         self._topics = topics
         self._site, self._own = Parser(settings), Parser()
+        self.unused_fields = self._site.unused_fields
         self._aliases = aliases
         self._changed_aliases: dict[bytes, str | None] = {}
 
-    def event_in(self, message: Any, headers: dict[str, bytes], wall_ms: int) -> Event | None:
-        """None for a view of a front page. Raises `Rejected`."""
+    def event_in(self, message: Any, headers: dict[str, bytes], wall_ms: int) -> Event | PageEvent | Skip:
+        """Raises `Rejected`."""
         topic, raw, topics = message.topic(), message.value(), self._topics
         parser = self._own if REPLAY_HEADER in headers or HTTP_HEADER in headers else self._site
         if topic == topics.pageviews:
-            view = parser.pageview(raw, wall_ms)
-            if view and view.timestamp_ms > wall_ms - (0 if REPLAY_HEADER in headers else _REPLAYED_AFTER_MS):
+            if isinstance(parsed := parser.pageview(raw, wall_ms), Skip):
+                return parsed
+            view = parsed.view if isinstance(parsed, PageEvent) else parsed
+            if view.timestamp_ms > wall_ms - (0 if REPLAY_HEADER in headers else _REPLAYED_AFTER_MS):
                 # The producer sets the record's time, so that may be wrong too.
                 received_ms = min(max(message.timestamp()[1], view.timestamp_ms - MAX_AHEAD_MS), wall_ms)
                 force_setattr(view, "received_ms", received_ms)
-            return view
+            return parsed
         if topic == topics.articles:
             return self._article(parser, message.key(), raw)
-        if topic == topics.impressions:
-            return parser.impression(raw, wall_ms)
-        if topic == topics.conversions:
-            return parser.conversion(raw, wall_ms)
+        if topic in (topics.impressions, topics.conversions):
+            try:
+                event = (
+                    parser.impression(raw, wall_ms) if topic == topics.impressions else parser.conversion(raw, wall_ms)
+                )
+            except Tombstone:
+                return Skip.TOMBSTONE
+            return Skip.NO_READER if event.user_id in NO_READER else event
         if topic == topics.merges:
             return _handover(raw) if HANDOVER_HEADER in headers else parser.merge_from(decode_object(raw))
         return parser.rule(message.key(), raw) if topic == topics.rules else parser.deletion(raw)
@@ -48,12 +59,13 @@ class Screening:
         return changed
 
     def _article(self, parser: Parser, key: bytes | None, raw: bytes | None) -> Article | Withdrawal:
-        """A null value withdraws whatever was last sent under its key."""
+        """A tombstone withdraws whatever was last sent under its key."""
         if parser is self._own or not key:
             return parser.article(key, raw)
-        if raw is None:
-            return Withdrawal(self._aliases[key]) if key in self._aliases else parser.article(key, raw)
-        article = parser.article_record(raw)
+        try:
+            article = parser.article_record(raw)
+        except Tombstone:
+            return Withdrawal(self._aliases[key]) if key in self._aliases else parser.article(key, None)
         try:
             alias = None if parser.article_id_in(key) == article.article_id else article.article_id
         except Rejected:

@@ -6,7 +6,7 @@ import unicodedata
 from typing import Any, NamedTuple
 
 from messages.events import Article, Withdrawal, stable_key
-from messages.urls import Page, if_short, page_at
+from messages.urls import Page, if_short, is_address, page_at
 
 _SEARCHED_CHARS = 200
 _MOST_WORDS = 8
@@ -14,18 +14,20 @@ _SLICE = 2**63 // 128  # of the keys: a search lets lookups in between its slice
 
 _SCHEMA = """
 CREATE TABLE articles (
-    key INTEGER PRIMARY KEY, article_id, offset, url, publisher_id, portal_id, published_ms, page_key, path_key, title
+    key INTEGER PRIMARY KEY, article_id, offset, url, publisher_id, portal_id, published_ms,
+    host, page_key, path_key, title
 );
 CREATE INDEX by_page ON articles (page_key);
 CREATE INDEX by_path ON articles (path_key) WHERE path_key IS NOT NULL;
 CREATE INDEX withdrawn ON articles (key) WHERE offset IS NULL;
 """
-_PUT = "REPLACE INTO articles VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_PUT = "REPLACE INTO articles VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _WITHDRAW = "INSERT INTO articles (key, article_id) VALUES (?, ?) ON CONFLICT DO UPDATE SET offset = NULL, title = NULL"
 _RESTORE_URL = (
-    "UPDATE articles SET url = ?, page_key = ?, path_key = ? WHERE key = ? AND offset IS NULL AND url IS NULL"
+    "UPDATE articles SET url = ?, host = ?, page_key = ?, path_key = ? WHERE key = ? AND offset IS NULL AND url IS NULL"
 )
 _SELECT = "SELECT article_id, offset, url, publisher_id, portal_id, published_ms FROM articles WHERE "
+_HOSTS = "SELECT DISTINCT host FROM articles WHERE page_key IN (?, ?) OR path_key = ? LIMIT 2"
 _LATEST_FIRST = " ORDER BY published_ms DESC, offset DESC LIMIT ?"
 
 
@@ -60,7 +62,8 @@ class ArticleIndex:
         self.portals.update(edit.portals)
         url = if_short(edit.url)
         facts = edit.article_id, offset, url, edit.publisher_id, edit.only_portal, edit.published_at_ms
-        self._run(_PUT, key, *facts, *_keys_of(url), _folded(edit.title or ""))
+        address = url or (edit.article_id if is_address(edit.article_id) else None)
+        self._run(_PUT, key, *facts, *_keys_of(address), _folded(edit.title or ""))
 
     def restore_url(self, article_id: str, url: str) -> None:
         """Of a withdrawn article whose record Kafka has compacted away."""
@@ -73,14 +76,22 @@ class ArticleIndex:
         """Of several with one URL the latest, and a withdrawn one only if there is no other."""
         if not (page := page_at(url)):
             return None
-        bare = page._replace(query="")
-        for spelling in dict.fromkeys((page, page._replace(host=""), bare, bare._replace(host=""))):
-            order = "offset IS NULL, published_ms DESC, offset DESC"
-            if found := self._select(f"page_key = ? ORDER BY {order} LIMIT 1", _key_of(spelling)):
+        keys = _key_of(page), _key_of(page._replace(query=""))
+        # A path alone is on the one site that has it.
+        hosts = [(page.host,)] if page.host else self._run(_HOSTS, *keys, keys[1])
+        host = hosts[0][0] if len(hosts) == 1 else ""
+        order = "host = '', offset IS NULL, published_ms DESC, offset DESC"
+        for key in dict.fromkeys(keys):
+            if found := self._select(f"page_key = ? AND host IN (?, '') ORDER BY {order} LIMIT 1", key, host):
                 return found[0]
         # A feed's links often carry a parameter of its own, which the canonical URL lacks.
-        found = [] if page.query else self._select("path_key = ? LIMIT 2", _key_of(page))
+        found = [] if page.query else self._select("path_key = ? AND host = ? LIMIT 2", keys[0], host)
         return found[0] if len(found) == 1 else None
+
+    def id_at(self, address: str) -> str | None:
+        """For a pageview that names its article so. An id may be an address too."""
+        found = self.get(address) or self.at(address)
+        return found.article_id if found else None
 
     def withdrawn(self) -> list[Indexed]:
         return self._select("offset IS NULL")
@@ -104,14 +115,14 @@ class ArticleIndex:
 
 
 def _key_of(page: Page) -> int:
-    return stable_key("\0".join(page))
+    return stable_key(f"{page.path}\0{page.query}")
 
 
-def _keys_of(url: str | None) -> tuple[int | None, int | None]:
-    """Of its page; and of that without the query, if it has one."""
+def _keys_of(url: str | None) -> tuple[str | None, int | None, int | None]:
+    """Its host, the key of the rest, and that without the query if it has one."""
     if not (page := page_at(url)):
-        return None, None
-    return _key_of(page), _key_of(page._replace(query="")) if page.query else None
+        return None, None, None
+    return page.host, _key_of(page), _key_of(page._replace(query="")) if page.query else None
 
 
 def _folded(text: str) -> str:

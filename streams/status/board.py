@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from messages.parsing.unused import UnusedFields
 from messages.problems import Problem
 from streams.kafka.clients import KafkaSettings
 from streams.kafka.offsets import Offsets, Partition
@@ -15,6 +16,7 @@ from streams.status.roles import (
     EmbedderStatus,
     FeedsStatus,
     FeedStatus,
+    InputStatus,
     IntakeStatus,
     MonitorStatus,
     NodeStatus,
@@ -49,6 +51,8 @@ class Summary(msgspec.Struct):
     lists: int
     empty_lists: int
     dead_letters: int
+    skipped: dict[str, int]
+    unused_fields: dict[str, UnusedFields]
     refused: dict[str, int]
     feeds: list[FeedStatus]
     widget: dict[str, int]
@@ -156,6 +160,8 @@ class StatusBoard:
             lists=sum(worker.lists for worker in workers),
             empty_lists=sum(worker.empty_lists for worker in workers),
             dead_letters=intake.dead_letters if intake else 0,
+            skipped=_summed(role.skipped for role in self.all(InputStatus)),
+            unused_fields=self._unused_fields(),
             refused=_summed(web.refused for web in self.all(WebStatus)),
             feeds=(self.one(FeedsStatus) or FeedsStatus()).feeds,
             widget=_summed(web.widget for web in self.all(WebStatus)),
@@ -167,6 +173,12 @@ class StatusBoard:
 
     def close(self) -> None:
         self._reader.close()
+
+    def _unused_fields(self) -> dict[str, UnusedFields]:
+        found: dict[str, UnusedFields] = {}
+        for role in self.all(InputStatus):
+            found |= {kind: found.get(kind, UnusedFields()) | own for kind, own in role.unused_fields.items()}
+        return found
 
     def _saved_position(self) -> int:
         if (ends := self._histories.ends()) != self._saved[0]:

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from messages.parsing.unused import UnusedFields
 from messages.problems import Problem
 from messages.queries import Endpoint
 
@@ -10,9 +11,15 @@ class RoleStatus(msgspec.Struct, tag=True, kw_only=True):
     problems: list[Problem] = []
 
 
-class IntakeStatus(RoleStatus):
+class InputStatus(RoleStatus, kw_only=True):
+    """Of the roles that read what a site sends, since they started."""
+
+    skipped: dict[str, int] = {}  # events, by reason
+    unused_fields: dict[str, UnusedFields] = {}  # by kind of message
+
+
+class IntakeStatus(InputStatus):
     accepted: int = 0
-    front_pages: int = 0
     dead_letters: int = 0
 
 
@@ -67,7 +74,7 @@ class RefusedWrite(msgspec.Struct):
     message: str | None  # its beginning
 
 
-class WebStatus(RoleStatus):
+class WebStatus(InputStatus):
     refused: dict[str, int] = {}  # writes, by reason
     latest_refused: list[RefusedWrite] = []
     widget: dict[str, int] = {}  # its pages, by whether they are articles; and its refused requests, by reason

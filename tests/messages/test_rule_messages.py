@@ -4,7 +4,9 @@ import orjson
 import pytest
 
 from messages.events import Rule, RuleRemoval
-from messages.parsing.parser import InputSettings, Parser, Rejected, to_json
+from messages.parsing.parser import Parser, to_json
+from messages.parsing.settings import InputSettings
+from messages.parsing.values import Rejected
 
 PARSER = Parser(InputSettings())
 

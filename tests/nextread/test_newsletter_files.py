@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 
 from messages.errors import UserError
-from messages.parsing.columns import InputSettings
+from messages.parsing.settings import InputSettings
 from nextread.newsletter.files import as_text, as_written
 from nextread.newsletter.recipients import Recipients
 

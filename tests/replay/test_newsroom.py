@@ -5,7 +5,7 @@ from statistics import mean, median
 import pytest
 
 from messages.events import Article
-from messages.parsing.parser import InputSettings
+from messages.parsing.settings import InputSettings
 from replay.log import open_log
 from replay.newsroom import generate, time_of
 from replay.newsroom.ongoing import OngoingNewsroom

@@ -6,7 +6,7 @@ import pytest
 
 from messages.errors import UserError
 from messages.events import Article, Pageview
-from messages.parsing.parser import InputSettings
+from messages.parsing.settings import InputSettings
 from messages.topics import REPLAY_HEADER
 from replay.bookmark import Bookmark
 from replay.fingerprint import fingerprint

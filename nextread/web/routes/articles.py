@@ -4,7 +4,8 @@ import msgspec
 from aiohttp import web
 from msgspec.structs import replace
 
-from messages.parsing.parser import decode_object, to_json
+from messages.parsing.envelopes import decode_object
+from messages.parsing.parser import to_json
 from messages.replies import Accepted
 from nextread.web.access import needs
 from nextread.web.backend import BACKEND, Backend

@@ -2,6 +2,7 @@
 
 from aiohttp import web
 
+from messages.page_events import Skip
 from messages.parsing.parser import to_json
 from messages.replies import Accepted
 from nextread.web.access import needs
@@ -17,10 +18,11 @@ routes = web.RouteTableDef()
 @routes.post("/v1/pageviews")
 @needs(Level.WRITE)
 async def post_pageviews(request: web.Request) -> web.Response:
-    """Record pageviews. One without a time gets the server's. Views of front pages are skipped."""
+    """Record pageviews. One without a time gets the server's. Front pages and other events are skipped."""
     backend, now_ms = request.app[BACKEND], wall_ms()
     parsed = await messages_in(request, lambda raw: backend.parser.pageview(raw, wall_ms(), default_ms=now_ms))
-    views = [view for view in parsed if view]
+    views = [view for view in parsed if not isinstance(view, Skip)]
+    backend.skipped.update(reason.value for reason in parsed if isinstance(reason, Skip))
     await backend.record_pageviews(views)
     return reply(Accepted(len(views)), 202)
 

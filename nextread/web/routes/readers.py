@@ -8,7 +8,8 @@ import msgspec
 from aiohttp import web
 
 from messages.events import Forget, shard_of
-from messages.parsing.parser import decode_object, to_json
+from messages.parsing.envelopes import decode_object
+from messages.parsing.parser import to_json
 from messages.queries import AppliedQuery, ExportQuery, HistoryQuery
 from messages.replies import Deleted, History, Merged, RecentReaders
 from nextread.web.access import needs

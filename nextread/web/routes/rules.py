@@ -2,7 +2,8 @@
 
 from aiohttp import web
 
-from messages.parsing.parser import decode_object, to_json
+from messages.parsing.envelopes import decode_object
+from messages.parsing.parser import to_json
 from messages.placements import find_placement
 from messages.queries import RulesQuery
 from messages.replies import Accepted

@@ -7,9 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from messages.dead_letters import dead_letter
 from messages.errors import UserError
 from messages.events import Article, Pageview, Withdrawal
-from messages.parsing.parser import InputSettings, Parser, Rejected, dead_letter, to_json
+from messages.page_events import Skip
+from messages.parsing.parser import Parser, to_json
+from messages.parsing.settings import InputSettings
+from messages.parsing.values import NO_READER, Rejected
+from messages.urls import ADDRESS_STARTS
 
 NOW_MS = 1_709_546_400_000  # 2024-03-04T10:00:00Z
 VIEW = {"user_id": "u", "article_id": "a", "timestamp_ms": NOW_MS}
@@ -27,14 +32,14 @@ def nested(depth):
 
 @pytest.mark.parametrize(
     ("written", "expected"),
-    [("042", "042"), (" a ", " a "), (0, "0"), (-1, "-1"), (9007199254740993, "9007199254740993"), (42.0, "42")],
+    [("042", "042"), (" a ", " a "), (0, "0"), (-2, "-2"), (9007199254740993, "9007199254740993"), (42.0, "42")],
 )
 def test_ids_are_exact(written, expected):
     assert parser.pageview(view(user_id=written, article_id=written), NOW_MS) == Pageview(expected, expected, NOW_MS)
 
 
 BAD_PAGEVIEWS = [
-    (None, "no value"),
+    (b"", "no value"),
     (b"{", "invalid JSON"),
     (view().replace(b'"u"', b'"\xff"'), "UTF-8"),
     (view(user_id="\ud800"), "UTF-8"),
@@ -78,7 +83,7 @@ def test_what_is_just_within_the_limits():
 
 @pytest.mark.parametrize("raw", [view(article_id=None), view(article_id=""), b'{"user_id":"u","timestamp_ms":5}'])
 def test_a_front_page_is_no_error(raw):
-    assert parser.pageview(raw, NOW_MS) is None
+    assert parser.pageview(raw, NOW_MS) is Skip.NO_ARTICLE
 
 
 def test_the_german_export_needs_no_mapping():
@@ -94,7 +99,7 @@ def test_the_german_export_needs_no_mapping():
     }
     berlin = Parser(InputSettings(timezone="Europe/Berlin"))
     assert berlin.pageview(json.dumps(fields).encode(), NOW_MS) == Pageview("7", "x", NOW_MS, "1", "2", 0.5, 12)
-    assert berlin.pageview_from(fields | {"article_drive_id": None}, NOW_MS) is None
+    assert berlin.pageview_from(fields | {"article_drive_id": None}, NOW_MS) is Skip.NO_ARTICLE
 
 
 def test_a_mapping_wins_and_our_own_names_still_work():
@@ -169,7 +174,9 @@ def test_a_dead_letter_keeps_the_first_bytes_exactly():
     assert json.loads(dead_letter(None, "t", 0, 0, "r"))["value"] is None
 
 
-ids = st.text(min_size=1, max_size=20)
+ids = st.text(min_size=1, max_size=20).filter(
+    lambda text: text not in NO_READER and not text.startswith(("[", *ADDRESS_STARTS))
+)
 texts = st.none() | ids
 pageviews = st.builds(
     Pageview, ids, ids, st.integers(10**10, NOW_MS), texts, texts, st.none() | st.floats(0, 1), st.floats(0, 1e6), texts

@@ -3,7 +3,7 @@ import pytest
 
 from messages.errors import UserError
 from messages.events import Article, Conversion, Impression, Pageview
-from messages.parsing.columns import InputSettings
+from messages.parsing.settings import InputSettings
 from replay.log import open_log
 
 T = 1_709_553_600_000

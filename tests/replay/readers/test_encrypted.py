@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from messages.errors import UserError
-from messages.parsing.parser import InputSettings
+from messages.parsing.settings import InputSettings
 from replay.log import open_log
 
 pytestmark = pytest.mark.skipif(shutil.which("gpg") is None, reason="needs GnuPG")

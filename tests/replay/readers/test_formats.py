@@ -6,18 +6,18 @@ from datetime import datetime
 from decimal import Decimal
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from messages.errors import UserError
 from messages.events import Article, Pageview
-from messages.parsing.parser import InputSettings
+from messages.page_events import Skip
+from messages.parsing.settings import InputSettings
 from messages.parsing.times import TimeReader
-from replay.counts import NO_ARTICLE, REPEATED_ROW
-from replay.log import open_log
+from replay.counts import REPEATED_ROW
 from replay.readers.plain_columns import plain_times
+from tests.logs import by_reason, read, save
 
 MS = 1_709_546_400_000  # 2024-03-04T10:00:00Z
 HEADER = "user_id,article_id,timestamp,fraction_read\n"
@@ -37,26 +37,6 @@ JSON_LINES = (
     '{"user_id": 9007199254740993, "article_id": 42, "timestamp_ms": 1709546401000}\n'
     '{"userId": "ö", "article_id": "42", "timestamp": 1709546402, "fraction_read": 1, "more": {}}'
 )
-
-
-def save(path, contents):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if isinstance(contents, dict):
-        pq.write_table(pa.table(contents), path)
-    else:
-        path.write_bytes(contents.encode() if isinstance(contents, str) else contents)
-    return str(path)
-
-
-def read(pageviews=(), articles=(), **options):
-    with open_log(pageviews, articles, InputSettings(**options)) as log:
-        for counts in (log.counts.pageviews, log.counts.articles):
-            assert counts.rows == counts.accepted + sum(found.count for found in counts.skipped.values())
-        return [event for chunk in log.events() for event in chunk], log.counts
-
-
-def by_reason(by_reason):
-    return {reason: found.count for reason, found in by_reason.items()}
 
 
 VARIANTS = {
@@ -112,7 +92,7 @@ def test_an_id_column_with_gaps(tmp_path, column, expected):
     file = save(tmp_path / "p.parquet", {"user_id": [1, 1, 1], "article_id": column, "timestamp": [MS] * 3})
     events, counts = read([file])
     assert [event.article_id for event in events] == expected
-    assert by_reason(counts.pageviews.skipped) == {NO_ARTICLE: 1}
+    assert by_reason(counts.pageviews.skipped) == {Skip.NO_ARTICLE: 1}
 
 
 def test_integer_ids_that_pandas_wrote_as_floats(tmp_path):
@@ -132,15 +112,15 @@ def test_each_bad_row_is_counted_and_costs_no_other(tmp_path):
     events, counts = read([save(tmp_path / "p.csv", CLEAN + bad)])
     assert events == [*EXPECTED, Pageview("u", "b", MS + 5000)]
     assert by_reason(counts.pageviews.skipped) == {
-        "timestamp is not a time in ISO 8601 or an epoch number": 1,
+        "timestamp is not a time in a known form: set --time-format": 1,
         "user_id is missing": 1,
         "timestamp is more than five minutes in the future": 1,
         "the row has fewer fields than the header": 1,
         "user_id is longer than 256 characters": 1,
-        NO_ARTICLE: 1,
+        Skip.NO_ARTICLE: 1,
     }
     assert by_reason(counts.pageviews.ignored_values) == {"fraction_read is not a number": 1}
-    assert counts.pageviews.skipped[NO_ARTICLE].examples == [
+    assert counts.pageviews.skipped[Skip.NO_ARTICLE].examples == [
         f"p.csv: user_id=u, article_id=, timestamp={MS}, fraction_read="
     ]
     assert (counts.readers, counts.articles_read, counts.first_pageview_ms) == (4, 3, MS)
@@ -177,9 +157,7 @@ STOPS = [
     ("p.csv.gz", gzip.compress(CLEAN.encode())[:40], "cannot read"),
     ("p.parquet", b"PAR1 cut short", "cannot read"),
     ("p.parquet", {"user_id": [2.0**53], "article_id": [1], "timestamp": [MS]}, "too large to be exact"),
-    ("p.json", "[{}]", "one JSON array"),
     ("p.jsonl", '{"visitor": 1}', "no column user_id"),
-    ("p.xlsx", "PK", "save it as"),
 ]
 
 
@@ -248,7 +226,7 @@ def test_the_german_export_needs_no_mapping(tmp_path):
         Pageview("u", "a", MS, "1", "2", 0.75, 20),
         Pageview("v", "a", MS, "1", "2", 1, 5),
     ]
-    assert by_reason(counts.pageviews.skipped) == {NO_ARTICLE: 1, REPEATED_ROW: 1}
+    assert by_reason(counts.pageviews.skipped) == {Skip.NO_ARTICLE: 1, REPEATED_ROW: 1}
     assert counts.pageviews.unused_columns == ["page_view_id"]
 
 
@@ -278,4 +256,4 @@ def test_the_night_the_clocks_change_loses_no_event(tmp_path, day, utc_hours):
 )
 def test_whole_columns_of_times_follow_the_rule_for_one(moments, zone, spell):
     rule, values = TimeReader(InputSettings(timezone=zone)), list(map(spell, moments))
-    assert plain_times(pa.array(values), "t", rule.zone).to_pylist() == [rule.to_ms(value, "t") for value in values]
+    assert plain_times(pa.array(values), "t", rule).to_pylist() == [rule.to_ms(value, "t") for value in values]

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 from messages.events import Article, Pageview
-from messages.parsing.parser import InputSettings
+from messages.parsing.settings import InputSettings
 from replay import log as log_module
 from replay.log import open_log
 from replay.sorting import spool

@@ -6,7 +6,7 @@ import pytest
 
 from messages.errors import UserError
 from messages.events import Article
-from messages.parsing.columns import InputSettings
+from messages.parsing.settings import InputSettings
 from replay.log import open_log
 from tests.news_server import rss
 

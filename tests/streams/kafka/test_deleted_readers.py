@@ -1,7 +1,8 @@
 from threading import Event as Flag
 
 from messages.events import Article, Forget, Pageview
-from messages.parsing.parser import InputSettings, to_json
+from messages.parsing.parser import to_json
+from messages.parsing.settings import InputSettings
 from nextread.cli.train import _journal
 from streams.intake import Intake
 from streams.kafka import journal

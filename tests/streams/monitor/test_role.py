@@ -9,8 +9,8 @@ import orjson
 
 from messages.events import Forget, Pageview
 from messages.experiments import ExperimentSettings, Group
-from messages.parsing.columns import InputSettings
 from messages.parsing.parser import to_json
+from messages.parsing.settings import InputSettings
 from messages.recommendations import Item, encode, recommendation
 from streams.intake import Intake
 from streams.kafka.clients import Producer

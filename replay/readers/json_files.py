@@ -1,0 +1,93 @@
+"""JSON Lines and JSON arrays. Types may differ from row to row, as on a topic, so each is decoded by itself."""
+
+import codecs
+import io
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain, groupby
+from typing import Any
+
+import pyarrow as pa
+
+from messages.errors import UserError
+from messages.parsing.envelopes import MAX_MESSAGE_BYTES, decode_object, fields_in
+from messages.parsing.paths import paths_in
+from messages.parsing.values import Rejected
+from replay.readers.batch import Batch
+from replay.readers.files import Part
+from replay.readers.wanted import Selection, Wanted
+
+type Rows = list[dict[str, Any]]
+
+_BLOCK_BYTES = 4 << 20
+_ROWS_LOOKED_INTO = 50  # of each block, for nested fields that are not used
+_BETWEEN_ROWS = re.compile(r"[\s,\ufeff]*(?:\[(?=\s*[{\]])\s*)?(?:\]\s*$)?")
+
+
+def read_json(part: Part, text: pa.NativeFile, is_by_line: bool, wanted: Wanted) -> Iterator[Batch]:
+    keys: dict[str, None] = {}
+    for rows in filter(None, (_lines if is_by_line else _document)(part, io.BufferedReader(text), wanted)):
+        own_keys = dict.fromkeys(chain.from_iterable(rows))
+        nested = dict.fromkeys(chain.from_iterable(map(paths_in, rows[:_ROWS_LOOKED_INTO])))
+        paths = nested | dict.fromkeys(own_keys.keys() - chain.from_iterable(rows[:_ROWS_LOOKED_INTO]))
+        selection = wanted.select(part, list(own_keys | keys), paths)
+        keys = dict.fromkeys(selection.columns)  # a later block may lack some
+        yield from _batches(rows, selection, list(own_keys), wanted)
+
+
+def _batches(rows: Rows, selection: Selection, keys: list[str], wanted: Wanted) -> Iterator[Batch]:
+    """Rows that spell a field differently go in separate batches, because a name can carry a unit."""
+    others = wanted.columns.match(set(keys).difference(selection.columns))
+    rivals = [place.column for field in others for match in (others, selection.match) for place in match.get(field, ())]
+    for _, run in groupby(rows, lambda row: [key in row for key in rivals]) if rivals else [(None, iter(rows))]:
+        alike = list(run)
+        match = wanted.columns.match([*selection.in_folders, *set().union(*alike)]) if rivals else selection.match
+        own = Selection(selection.path, match, selection.in_folders, selection.counts)
+        yield own.batch(len(alike), lambda name: [row.get(name) for row in alike])  # noqa: B023 - it is called at once
+
+
+def _lines(part: Part, stream: io.BufferedReader, wanted: Wanted) -> Iterator[Rows]:
+    while block := stream.read(_BLOCK_BYTES):
+        block += (tail := stream.readline(MAX_MESSAGE_BYTES + 1))
+        while tail and not tail.endswith(b"\n"):  # the rest of a line that is too long already
+            tail = stream.readline(_BLOCK_BYTES)
+        rows = []
+        for line in filter(bytes.strip, block.splitlines()):
+            try:
+                rows.append(decode_object(line.removeprefix(codecs.BOM_UTF8)))
+            except Rejected as rejection:
+                wanted.skip_unreadable(part.path, rejection.cause, line[:1000].decode(errors="replace").strip())
+        yield rows
+
+
+def _document(part: Part, stream: io.BufferedReader, wanted: Wanted) -> Iterator[Rows]:
+    """An array of any length, or objects over several lines each."""
+    text, decode = io.TextIOWrapper(stream, "utf-8"), json.JSONDecoder().raw_decode
+    held, is_last, brackets = "", False, ""
+    while not is_last:
+        held += (block := text.read(_BLOCK_BYTES))
+        rows, at, is_last = [], 0, not block
+        brackets = (brackets[:1] or block.lstrip("\ufeff \t\n")[:1]) + (block.rstrip()[-1:] or brackets[-1:])
+        while (at := _BETWEEN_ROWS.match(held, at).end()) < len(held):  # type: ignore[union-attr]
+            try:
+                value, end = decode(held, at)
+                rows.append(fields_in(value))
+            except Rejected as rejection:
+                wanted.skip_unreadable(part.path, rejection.cause, held[at:end])
+            except (ValueError, RecursionError) as error:
+                if not is_last and len(held) - at <= MAX_MESSAGE_BYTES:
+                    break
+                raise _broken(part, error, is_last) from None
+            at = end
+        held = held[at:]
+        yield rows
+    if brackets.startswith("[") and not brackets.endswith("]"):
+        raise UserError(f"{part.path} is cut short: its JSON array does not end")
+
+
+def _broken(part: Part, error: Exception, is_last: bool) -> UserError:
+    if not isinstance(error, json.JSONDecodeError):
+        return UserError(f"{part.path} has JSON that is nested too deeply, or a number that is too long")
+    cause = "is cut short or not valid JSON" if is_last else "is not valid JSON, or has a row of more than 4 MiB"
+    return UserError(f"{part.path} {cause}: {error.msg} near {error.doc[max(error.pos - 30, 0) : error.pos + 30]!r}")
