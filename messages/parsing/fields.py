@@ -3,11 +3,14 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from messages.parsing.columns import Columns, Match, Place
 from messages.parsing.paths import MAX_NESTING, paths_in, value_at
 from messages.parsing.unused import UnusedFields, unused_fields
 from messages.parsing.values import Rejected, or_else
 
+_UNUSED_SHOWN = 30  # they are in every heartbeat
 _SHAPES_KEPT = 256
 _LONGEST_SHAPE = 4096  # characters of its names
 
@@ -26,7 +29,8 @@ class Matcher:
         if (found := self._matches.get(shape)) is None:
             match = self.columns.match(shape)
             found = match, {field: places[0].name for field, places in match.items()}
-            self.unused |= unused_fields(self.kind, paths_in(fields), match)
+            unused = self.unused | unused_fields(self.kind, paths_in(fields), match)
+            self.unused = replace(unused, names=unused.names[:_UNUSED_SHOWN])
             if len(self._matches) >= _SHAPES_KEPT:
                 self._matches.clear()
             if sum(map(len, shape)) < _LONGEST_SHAPE:

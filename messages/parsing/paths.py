@@ -26,35 +26,33 @@ def steps_of(path: str) -> Steps:
 def value_at(value: Any, steps: Steps) -> Any:
     """None where the path leads nowhere."""
     for step in steps:
-        value = _inside(_decoded(value), step)
+        if isinstance(value, str | bytes):  # warehouses write nested values as JSON text
+            try:
+                value = orjson.loads(value)
+            except orjson.JSONDecodeError:
+                return None
+        value = value.get(step) if type(value) is dict else _in_list(value, step) if type(value) is list else None
     return value
 
 
-def _decoded(value: Any) -> Any:
-    """Warehouses write nested values as JSON text."""
-    try:
-        return orjson.loads(value) if isinstance(value, str | bytes) else value
-    except orjson.JSONDecodeError:
-        return None
-
-
-def _inside(value: Any, step: str) -> Any:
-    if isinstance(value, dict):
-        return value.get(step)
-    if not isinstance(value, list):
-        return None
+def _in_list(items: list[Any], step: str) -> Any:
     if step.isdecimal():
-        return value[int(step)] if int(step) < len(value) else None
-    objects = [item for item in value if isinstance(item, dict)]
-    if objects and objects[0].keys() >= {"key", "value"}:
-        return _untyped(next((entry.get("value") for entry in objects if entry.get("key") == step), None))
-    return [item[step] for item in objects if item.get(step) is not None] or None
+        return items[int(step)] if int(step) < len(items) else None
+    if not items or type(items[0]) is not dict or "key" not in items[0] or "value" not in items[0]:
+        return [item[step] for item in items if type(item) is dict and item.get(step) is not None] or None
+    for entry in items:
+        if type(entry) is dict and entry.get("key") == step:
+            return _untyped(entry.get("value"))
+    return None
 
 
 def _untyped(value: Any) -> Any:
-    if not isinstance(value, dict) or value.keys().isdisjoint(TYPED_VALUES):
+    if type(value) is not dict or value.keys().isdisjoint(TYPED_VALUES):
         return value
-    return next((value[name] for name in TYPED_VALUES if value.get(name) is not None), None)
+    for name in TYPED_VALUES:
+        if value.get(name) is not None:
+            return value[name]
+    return None
 
 
 def paths_in(fields: Mapping[str, Any], levels: int = _LEVELS_LISTED) -> Iterator[str]:

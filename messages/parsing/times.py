@@ -18,8 +18,10 @@ EPOCH_UNITS = ((10**8, 10**11, 1), (10**11, 10**14, 10**3), (10**14, 10**17, 10*
 SECONDS_BY_MISTAKE = range(10**9, 4_102_444_800)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
-_EPOCH_NUMBER = re.compile(r"-?\d{1,30}([.,]\d{1,30})?", re.ASCII)
+_EPOCH_NUMBER = re.compile(r"-?\d{1,30}([.,]\d{1,30})?|\d[.,]\d{6,20}[eE]\+?\d\d?", re.ASCII)
+_ROUNDED_NUMBER = re.compile(r"\d([.,]\d{1,5})?[eE]\+?\d\d?", re.ASCII)
 TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+IN_UTC = re.compile(r"(?<!%)Z$|%Z|UTC|GMT")  # of a pattern. `%Z` takes no other name
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 # YYYYMMDD, then maybe hhmm, ss and milliseconds. Not the hour alone, as ten digits are epoch seconds too.
 _DATE_AS_DIGITS = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:(\d\d)(\d\d)(?:(\d\d)(\d{3})?)?)?")
@@ -70,9 +72,11 @@ class TimeReader:
         if self._pattern and not self._pattern_digits:
             with suppress(ValueError):
                 moment = datetime.strptime(text, self._pattern)
-                return moment.replace(tzinfo=UTC) if "%Z" in self._pattern and not moment.tzinfo else moment
+                return moment.replace(tzinfo=UTC) if IN_UTC.search(self._pattern) and not moment.tzinfo else moment
         if _EPOCH_NUMBER.fullmatch(text):
             return Decimal(text.replace(",", "."))
+        if _ROUNDED_NUMBER.fullmatch(text):
+            raise Rejected(f"{column} has been rounded, as a spreadsheet does with long numbers", text)
         try:
             return datetime.fromisoformat(text)
         except ValueError:

@@ -19,14 +19,21 @@ MAX_RATIO = 200  # a log packs to a twentieth at best
 _ANY_RATIO_BYTES = 16 << 20
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _HAS_PASSWORD = 1
+_END_RECORD_WITHIN_BYTES = 22 + 2**16
+_SEE_ZIP64 = 2**32 - 1
 
 
-def check_limits(part: Part, archive: ZipFile, packed_bytes: int) -> None:
+def open_within_limits(part: Part, file: pa.NativeFile) -> ZipFile:
     """By the sizes that it declares, beyond which `zipfile` unpacks nothing."""
-    members = archive.infolist()
-    if len(members) > MAX_MEMBERS:
+    # The end record comes first, as `ZipFile` would hold a list of millions of members before they could be counted.
+    file.seek(max(file.size() - _END_RECORD_WITHIN_BYTES, 0))
+    list_bytes = int.from_bytes(file.read().rpartition(b"PK\5\6")[2][8:12], "little")
+    if (
+        MAX_MEMBERS * 1000 < list_bytes < _SEE_ZIP64
+        or len(members := (archive := ZipFile(file)).infolist()) > MAX_MEMBERS
+    ):
         raise UserError(f"{part.path} has more than {MAX_MEMBERS:,} members: unpack it first")
-    if sum(member.file_size for member in members) > max(MAX_RATIO * packed_bytes, _ANY_RATIO_BYTES):
+    if sum(member.file_size for member in members) > max(MAX_RATIO * file.size(), _ANY_RATIO_BYTES):
         raise UserError(
             f"{part.path} unpacks to more than {MAX_RATIO} times its size: unpack it first, if you trust it"
         )
@@ -34,6 +41,7 @@ def check_limits(part: Part, archive: ZipFile, packed_bytes: int) -> None:
         raise UserError(f"{part.path} has a password: unpack it first, or encrypt it with gpg instead")
     if any(member.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for member in members):
         raise UserError(f"{part.path} is packed with another method than Deflate: unpack it first")
+    return archive
 
 
 def is_workbook(archive: ZipFile) -> bool:

@@ -1,12 +1,15 @@
-"""Parquet, ORC and Feather files, and tables in memory, through Arrow's datasets."""
+"""Parquet, ORC and Feather files, and tables in memory."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 
 from messages.errors import UserError
 from replay.counts import EMPTY_ROW
@@ -15,37 +18,45 @@ from replay.readers.files import Part
 from replay.readers.nested import column_at, is_list, paths_of
 from replay.readers.wanted import Wanted
 
-FORMATS = {
-    "Parquet": ds.ParquetFileFormat(
-        coerce_int96_timestamp_unit="ms", pre_buffer=False, use_buffered_stream=True, buffer_size=1 << 20
-    ),
-    "ORC": ds.OrcFileFormat(),
-    "Feather": ds.IpcFileFormat(),
-}
+FORMATS = ("Parquet", "ORC", "Feather")
 _BATCH_ROWS = {"pageview": 65_536, "article": 256}
+_NESTED_BATCH_ROWS = 2048
 
 
 def read_columnar(part: Part, kind: str, file: pa.NativeFile, wanted: Wanted) -> Iterator[Batch]:
-    fragment = FORMATS[kind].make_fragment(file)
-    leaves = fragment.metadata.schema if kind == "Parquet" else ()
+    if kind != "Parquet":
+        fragment = (ds.OrcFileFormat() if kind == "ORC" else ds.IpcFileFormat()).make_fragment(file)
+        return _read(part, fragment.physical_schema, partial(_scan, fragment), wanted)
+    # Not as a dataset, whose scan reads a large Parquet file ahead without limit.
+    parquet = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit="ms")
     # Spark, Hive and Athena write instants so, and Arrow takes them for local times.
-    instants = {leaf.path.partition(".")[0] for leaf in leaves if leaf.physical_type == "INT96"}
-    return _read(part, fragment, fragment.physical_schema, wanted, instants)
+    instants = {leaf.path.partition(".")[0] for leaf in parquet.schema if leaf.physical_type == "INT96"}
+    return _read(part, parquet.schema_arrow, partial(parquet.iter_batches, use_threads=False), wanted, instants)
 
 
 def read_table(table: pa.Table, wanted: Wanted) -> Iterator[Batch]:
-    return _read(Part(Path(f"the {wanted.kind} table"), pa.NativeFile), ds.dataset(table), table.schema, wanted)
+    part = Part(Path(f"the {wanted.kind} table"), pa.NativeFile)
+    return _read(part, table.schema, partial(_scan, ds.dataset(table)), wanted)
+
+
+def _scan(source: ds.Fragment | ds.Dataset, size: int, columns: list[str]) -> Any:
+    return source.to_batches(
+        columns={name: ds.field(name) for name in columns}, batch_size=size, batch_readahead=1, use_threads=False
+    )
 
 
 def _read(
-    part: Part, source: ds.Fragment | ds.Dataset, schema: pa.Schema, wanted: Wanted, instants: Collection[str] = ()
+    part: Part,
+    schema: pa.Schema,
+    batches: Callable[..., Iterable[pa.RecordBatch]],
+    wanted: Wanted,
+    instants: Collection[str] = (),
 ) -> Iterator[Batch]:
     selection = wanted.select(part, schema.names, paths_of(schema))
     batch_rows = _BATCH_ROWS.get(wanted.kind, 4096)
     if any(schema.field(name).type.num_fields for name in selection.columns):
-        batch_rows = min(batch_rows, 2048)
-    projection = {name: ds.field(name) for name in selection.columns}
-    for rows in source.to_batches(columns=projection, batch_size=batch_rows, batch_readahead=1, use_threads=False):
+        batch_rows = min(batch_rows, _NESTED_BATCH_ROWS)
+    for rows in batches(batch_rows, columns=selection.columns):
         batch = selection.batch(rows.num_rows, rows.column)
         if is_list(batch.columns.get("timestamp")):
             batch = _one_row_each(batch, wanted)

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile
 
 import msgspec
 import pyarrow as pa
@@ -14,7 +14,7 @@ import pyarrow as pa
 from messages.errors import UserError
 from messages.parsing.settings import InputSettings
 from replay.counts import printable
-from replay.readers.archives import check_limits, is_workbook, members_of, sheets_of
+from replay.readers.archives import is_workbook, members_of, open_within_limits, sheets_of
 from replay.readers.batch import Batch
 from replay.readers.columnar import FORMATS, read_columnar, read_table
 from replay.readers.decryption import decrypt_ahead, is_encrypted
@@ -42,7 +42,8 @@ _SIGNATURES = {
     **{"Parquet": rb"PAR1", "ORC": rb"ORC.*[\0-\x08]", "Feather": rb"ARROW1"},
     **{"zip": rb"PK(\x03\x04|\x05\x06)", "xls": rb"\xd0\xcf\x11\xe0", "XML": rb"(\xef\xbb\xbf)?\s*<[?!a-zA-Z]"},
 }
-_JSON_DOCUMENT = re.compile(rb"\[\s*([{\[\]]|$)|\{\s*\n")
+# An array; indented objects; or objects with nothing between them, as Firehose writes them.
+_JSON_DOCUMENT = re.compile(rb'\[\s*([{\[\]]|$)|\{\s*\n|\{[^\n]*\}\{"')
 
 
 def read_files(
@@ -114,7 +115,7 @@ def _read_container(
     part: Part, file: pa.NativeFile, kind: str, wanted: Wanted, settings: InputSettings, inside: tuple[str, ...]
 ) -> Iterator[Batch]:
     if kind == "zip":
-        check_limits(part, archive := ZipFile(file), file.size())
+        archive = open_within_limits(part, file)
     if kind == "xls" or is_workbook(archive):
         file.seek(0)
         parts, settings = sheets_of(part, file.read_buffer()), msgspec.structs.replace(settings, encoding="utf-8")
@@ -134,7 +135,7 @@ def _read_text(part: Part, wanted: Wanted, encoding: str) -> Iterator[Batch]:
         start = stream.read(4096).removeprefix(codecs.BOM_UTF8).strip()
     if not start:
         wanted.counts.empty_files.append(str(part.path))
-    elif b"\0" in start[:256]:
+    elif start[:256].count(b"\0") > 2:
         raise Misfit(f"{part.path} is neither {encoding} text nor of a known format: if it is text, set --encoding")
     elif (is_document := _JSON_DOCUMENT.match(start)) or start.startswith(b"{") or ".jsonl" in part.path.suffixes:
         with text.open() as stream:

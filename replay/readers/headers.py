@@ -39,23 +39,22 @@ def find_header(text: Part, wanted: Wanted) -> Header:
     header = max(candidates, key=likelihood)
     if not wanted.lacks(wanted.columns.match([*header.names, *text.folder_columns()])):
         return header
-    return _without_header(text, next(filter(bytes.strip, lines)), header, wanted) or header
+    return _without_header(text, list(filter(bytes.strip, lines)) or lines, header, wanted) or header
 
 
-def _without_header(text: Part, first_line: bytes, likeliest: Header, wanted: Wanted) -> Header | None:
-    tabs = first_line.count(b"\t")
+def _without_header(text: Part, lines: list[bytes], likeliest: Header, wanted: Wanted) -> Header | None:
+    typical = sorted(lines, key=len)[len(lines) // 2]
+    tabs = typical.count(b"\t")
     if wanted.header and tabs == len(wanted.header) - 1:
         return Header(list(wanted.header), "\t", 0, has_quoting=False)
     # Text may hold commas, but no tab.
-    delimiter = max(
-        DELIMITERS, key=lambda own: (own < " " and own.encode() in first_line, len(_cells(first_line, own)))
-    )
-    cells = _cells(first_line, delimiter)
+    delimiter = max(DELIMITERS, key=lambda own: (own < " " and own.encode() in typical, len(_cells(typical, own))))
     if any(map(is_position, wanted.columns.mapping.values())):
-        return Header([f"#{position}" for position in range(1, len(cells) + 1)], delimiter, 0)
+        return Header([f"#{number + 1}" for number in range(len(_cells(typical, delimiter)))], delimiter, 0)
     if tracker := next((name for name, own in TRACKERS.items() if tabs == len(own.header) - 1), None):
         raise Misfit(f"{text.path} has no header, and looks like a tracker's events: try --tracker {tracker}")
-    if len(cells) > 2 and any(map(_DATA.search, cells)) and not wanted.columns.match(likeliest.names):
+    first = _cells(lines[0], delimiter)
+    if len(first) > 2 and any(map(_DATA.search, first)) and not wanted.columns.match(likeliest.names):
         positions = " ".join(f"--{wanted.kind}-column {field}=#{n}" for n, field in enumerate(wanted.required, 1))
         raise Misfit(f"{text.path} has no header: give the columns' positions, such as {positions}")
     return None

@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, groupby
 from typing import Any
 
@@ -21,6 +22,7 @@ from replay.readers.wanted import Selection, Wanted
 type Rows = list[dict[str, Any]]
 
 _BLOCK_BYTES = 4 << 20
+_MOST_RUNS = 50
 _ROWS_LOOKED_INTO = 50  # of each block, for nested fields that are not used
 _BETWEEN_ROWS = re.compile(r"[\s,\ufeff]*(?:\[(?=\s*[{\]])\s*)?(?:\]\s*$)?")
 
@@ -29,8 +31,9 @@ def read_json(part: Part, text: pa.NativeFile, is_by_line: bool, wanted: Wanted)
     keys: dict[str, None] = {}
     for rows in filter(None, (_lines if is_by_line else _document)(part, io.BufferedReader(text), wanted)):
         own_keys = dict.fromkeys(chain.from_iterable(rows))
+        first_keys = set(chain.from_iterable(rows[:_ROWS_LOOKED_INTO]))
         nested = dict.fromkeys(chain.from_iterable(map(paths_in, rows[:_ROWS_LOOKED_INTO])))
-        paths = nested | dict.fromkeys(own_keys.keys() - chain.from_iterable(rows[:_ROWS_LOOKED_INTO]))
+        paths = [*nested, *(key for key in own_keys if key not in first_keys)]
         selection = wanted.select(part, list(own_keys | keys), paths)
         keys = dict.fromkeys(selection.columns)  # a later block may lack some
         yield from _batches(rows, selection, list(own_keys), wanted)
@@ -40,11 +43,22 @@ def _batches(rows: Rows, selection: Selection, keys: list[str], wanted: Wanted) 
     """Rows that spell a field differently go in separate batches, because a name can carry a unit."""
     others = wanted.columns.match(set(keys).difference(selection.columns))
     rivals = [place.column for field in others for match in (others, selection.match) for place in match.get(field, ())]
-    for _, run in groupby(rows, lambda row: [key in row for key in rivals]) if rivals else [(None, iter(rows))]:
-        alike = list(run)
-        match = wanted.columns.match([*selection.in_folders, *set().union(*alike)]) if rivals else selection.match
-        own = Selection(selection.path, match, selection.in_folders, selection.counts)
-        yield own.batch(len(alike), lambda name: [row.get(name) for row in alike])  # noqa: B023 - it is called at once
+    if not rivals:
+        yield _batch(rows, selection)
+        return
+
+    def spelling(row: dict[str, Any]) -> list[bool]:
+        return [key in row for key in rivals]
+
+    runs = [list(run) for _, run in groupby(rows, spelling)]
+    if len(runs) > _MOST_RUNS:  # tiny batches are slow, and the order of rows only breaks ties
+        runs = [list(run) for _, run in groupby(sorted(rows, key=spelling), spelling)]
+    for run in runs:
+        yield _batch(run, replace(selection, match=wanted.columns.match([*selection.in_folders, *set().union(*run)])))
+
+
+def _batch(rows: Rows, selection: Selection) -> Batch:
+    return selection.batch(len(rows), lambda name: [row.get(name) for row in rows])
 
 
 def _lines(part: Part, stream: io.BufferedReader, wanted: Wanted) -> Iterator[Rows]:

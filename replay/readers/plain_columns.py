@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from messages.parsing.times import EPOCH_UNITS, TICKS_A_SECOND, TimeReader
+from messages.parsing.times import EPOCH_UNITS, IN_UTC, TICKS_A_SECOND, TimeReader
 from messages.parsing.values import (
     MAX_ENGAGED_S,
     MAX_FRACTION,
@@ -26,6 +26,7 @@ from messages.urls import ADDRESS_STARTS
 
 _QUARTER_HOUR_MS = 900_000
 _PLAIN_TIMES_MS = (3 * 10**11, 10**13)  # no date's digits are between them
+_USUAL_PATTERNS = ("%Y%m%d%H%M%S", "%Y%m%d%H%M", "%a, %d %b %Y %H:%M:%S GMT")
 _NO_ID = pa.array(["", *NO_ID])
 
 
@@ -78,9 +79,11 @@ def plain_seconds(column: pa.Array, name: str) -> pa.Array | None:
 
 def plain_times(column: pa.Array, name: str, times: TimeReader) -> pa.Array | None:
     zone = times.zone
-    if times.format and not pa.types.is_timestamp(column.type):
+    if (written := _by_pattern(column, name, times)) is not None:
+        column = written
+    elif times.format and not pa.types.is_timestamp(column.type):
         return None
-    if pa.types.is_decimal(column.type):
+    elif pa.types.is_decimal(column.type):
         column = _cast(column, pa.int64())
     elif _is_text(column):
         if pc.ends_with(column[:16], " UTC").true_count:  # as BigQuery writes them
@@ -105,6 +108,23 @@ def plain_times(column: pa.Array, name: str, times: TimeReader) -> pa.Array | No
         quarters, which = np.unique(ms // _QUARTER_HOUR_MS, return_inverse=True)
         ms = ms - np.array([_offset_ms(quarter, zone) for quarter in quarters.tolist()])[which]
     return pa.array(ms, mask=column.is_null().to_numpy(zero_copy_only=False))
+
+
+def _by_pattern(column: pa.Array, name: str, times: TimeReader) -> pa.Array | None:
+    """Only if writing the times out again gives the same text, as Arrow takes 30 February for a day in March."""
+    if holds_milliseconds(name) or not (_is_text(column) or pa.types.is_integer(column.type)):
+        return None
+
+    def parsed(cells: pa.Array, pattern: str) -> pa.Array | None:
+        text = cells.cast(pa.string())
+        moments = pc.strptime(text, pattern, "s", error_is_null=True)
+        return moments if moments.null_count == text.null_count and pc.strftime(moments, pattern) == text else None
+
+    for pattern in [times.format] if times.format else _USUAL_PATTERNS:
+        fits_at_first = "%" in pattern and "%Z" not in pattern and parsed(column[:16], pattern) is not None
+        if fits_at_first and (moments := parsed(column, pattern)) is not None:
+            return moments.cast(pa.timestamp("s", "UTC")) if IN_UTC.search(pattern) else moments
+    return None
 
 
 @lru_cache(maxsize=100_000)

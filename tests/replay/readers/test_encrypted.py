@@ -1,13 +1,16 @@
+import io
 import os
 import shutil
 import subprocess
 import tempfile
+import zipfile
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from messages.errors import UserError
+from messages.events import Pageview
 from messages.parsing.settings import InputSettings
 from replay.log import open_log
 
@@ -69,3 +72,13 @@ def test_a_damaged_file_and_a_missing_gpg(tmp_path, keyring, monkeypatch):
     with monkeypatch.context() as without_gpg, pytest.raises(UserError, match="install GnuPG"):
         without_gpg.setenv("PATH", str(tmp_path))
         open_log([str(path)], [], InputSettings())
+
+
+def test_an_encrypted_zip_is_unpacked_in_memory(tmp_path, keyring, monkeypatch):
+    with zipfile.ZipFile(plain := io.BytesIO(), "w") as archive:
+        archive.writestr("portal_id=north/p.csv", f"user_id,url,timestamp_ms\n{SECRET},/otters,5")
+    gpg("--recipient", KEY, "--output", tmp_path / "p.zip.gpg", "--encrypt", data=plain.getvalue())
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with open_log([str(tmp_path)], [], InputSettings()) as log:
+        assert list(log.events()) == [[Pageview(SECRET, "/otters", 5, portal_id="north")]]
+        assert [path.name for path in tmp_path.iterdir()] == ["p.zip.gpg"]

@@ -4,6 +4,8 @@ import gzip
 import json
 from datetime import datetime
 from decimal import Decimal
+from functools import partial
+from operator import methodcaller
 
 import pyarrow as pa
 import pytest
@@ -248,12 +250,25 @@ def test_the_night_the_clocks_change_loses_no_event(tmp_path, day, utc_hours):
     assert [(event.timestamp_ms - midnight_ms) / 3_600_000 for event in events] == utc_hours
 
 
+PATTERNS = ["%FT%T+05:30", "%F %T.%f UTC", "%Y%m%d%H%M", "%Y%m%d%H%M%S", "%a, %d %b %Y %T GMT"]
+
+
 @settings(derandomize=True, deadline=None, database=None)
 @given(
     st.lists(st.datetimes(datetime(1990, 1, 1), datetime(2060, 1, 1)), min_size=1, max_size=20),
     st.sampled_from(["UTC", "Europe/Berlin", "America/Sao_Paulo", "Australia/Lord_Howe"]),
-    st.sampled_from([lambda moment: moment, str, lambda moment: f"{moment.isoformat()}+05:30"]),
+    st.sampled_from([lambda moment: moment, str, *map(partial(methodcaller, "strftime"), PATTERNS)]),
 )
 def test_whole_columns_of_times_follow_the_rule_for_one(moments, zone, spell):
     rule, values = TimeReader(InputSettings(timezone=zone)), list(map(spell, moments))
     assert plain_times(pa.array(values), "t", rule).to_pylist() == [rule.to_ms(value, "t") for value in values]
+
+
+@pytest.mark.parametrize("pattern", ["%d%m%Y%H%M", "%d.%m.%y %H.%MZ", "%d/%b/%Y:%H:%M %z", "%d %m %Y %H:%M %Z"])
+@pytest.mark.parametrize("last_day", ["28", "30"])
+def test_a_column_in_an_explicit_format_has_no_30_february(tmp_path, pattern, last_day):
+    moment = datetime.fromisoformat("2023-02-28T10:00Z")
+    local = moment.replace(hour=11) if pattern[-1] == "M" else moment
+    rows = f"u,a,{local:{pattern}},\nu,b,{local:{pattern.replace('%d', last_day)}},\n"
+    events, _ = read([save(tmp_path / "p.csv", HEADER + rows)], time_format=pattern, timezone="Europe/Berlin")
+    assert [event.timestamp_ms for event in events] == [1_677_578_400_000] * (2 if last_day == "28" else 1)

@@ -217,3 +217,11 @@ def test_unused_fields_come_with_a_mapping(tmp_path):
     assert counts.suggested_columns == {"url": "link", "published_at": "pubDate"}
     events, _ = read(articles=files, article_columns=counts.suggested_columns)
     assert events == [Article("a", url=f"{SITE}/a", published_at_ms=MS)]
+
+
+def test_rows_without_the_mapped_field_fall_back_on_the_usual_one(tmp_path):
+    rows = [{"user_id": "usual", "article_id": "a", "timestamp": MS + n} | {"cookie": "own"} for n in range(200)]
+    for row in rows[::2]:
+        del row["cookie"]
+    events, _ = read([save(tmp_path / "p.jsonl", lines(rows))], pageview_columns={"user_id": "cookie"})
+    assert [view.user_id for view in events] == ["usual", "own"] * 100

@@ -74,7 +74,7 @@ def test_unused_fields_are_noted_even_of_rejected_messages_and_stay_few():
     assert unused["pageview"].suggested_tracker == "snowplow"
     for number in range(300):
         parser.article_from({"article_id": "a", f"field {number}": 1})
-    assert len(parser.unused_fields()["article"].names) == 200
+    assert len(parser.unused_fields()["article"].names) == 30
 
 
 def test_a_patch_of_one_nested_field_leaves_its_neighbours():
