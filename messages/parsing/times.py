@@ -22,6 +22,7 @@ _EPOCH_NUMBER = re.compile(r"-?\d{1,30}([.,]\d{1,30})?|\d[.,]\d{6,20}[eE]\+?\d\d
 _ROUNDED_NUMBER = re.compile(r"\d([.,]\d{1,5})?[eE]\+?\d\d?", re.ASCII)
 TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 IN_UTC = re.compile(r"(?<!%)Z$|%Z|UTC|GMT")  # of a pattern. `%Z` takes no other name
+_NAMES_THE_MONTH = re.compile(r".{0,9}[a-zA-Z]{3}")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 # YYYYMMDD, then maybe hhmm, ss and milliseconds. Not the hour alone, as ten digits are epoch seconds too.
 _DATE_AS_DIGITS = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:(\d\d)(\d\d)(?:(\d\d)(\d{3})?)?)?")
@@ -66,7 +67,7 @@ class TimeReader:
         return second if first < second <= wall_ms + 60_000 else first
 
     def _from_text(self, text: str, column: str) -> datetime | Decimal | None:
-        """Beside a pattern, ISO 8601 and epoch numbers are still read: articles often come from another system."""
+        """Beside a pattern, the forms that mean one thing are still read: articles often come from another system."""
         if not text:
             return None
         if self._pattern and not self._pattern_digits:
@@ -80,7 +81,7 @@ class TimeReader:
         try:
             return datetime.fromisoformat(text)
         except ValueError:
-            if self._pattern:
+            if self._pattern and not _NAMES_THE_MONTH.match(text):
                 raise self._misfit(text, column) from None
         try:
             return written_time(text, column, self._settings)

@@ -24,7 +24,7 @@ from replay.readers.files import Part
 from replay.readers.json_files import read_json
 from replay.readers.wanted import Misfit, Wanted
 
-MAX_HELD_BYTES = 1 << 30  # of a packed file that has to be unpacked whole
+MAX_HELD_BYTES = 512 << 20  # of a packed file that has to be unpacked whole
 _COMPRESSIONS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh\d", "zstd": rb"\x28\xb5\x2f\xfd", "lz4": rb"\x04\x22\x4d\x18"}
 _UNREAD = {
     "Avro": rb"Obj\x01",
@@ -147,13 +147,13 @@ def _read_text(part: Part, wanted: Wanted, encoding: str) -> Iterator[Batch]:
 def _seekable(part: Part, inside: tuple[str, ...]) -> pa.NativeFile:
     if not inside:
         return part.open()
-    held = pa.BufferOutputStream()
+    held = bytearray()
     with part.open() as stream:
         while block := stream.read(1 << 20):
-            if held.tell() >= MAX_HELD_BYTES:
-                raise UserError(f"{part.path} unpacks to more than {MAX_HELD_BYTES >> 30} GiB: unpack it first")
-            held.write(block)
-    return pa.BufferReader(held.getvalue())
+            if len(held) >= MAX_HELD_BYTES:
+                raise UserError(f"{part.path} unpacks to more than {MAX_HELD_BYTES >> 20} MiB: unpack it first")
+            held += block
+    return pa.BufferReader(pa.py_buffer(held))
 
 
 def _place_of(error: UnicodeError) -> str:

@@ -36,11 +36,11 @@ class Wanted:
         match = self.columns.match([*in_folders, *names])
         paths = [*(names if paths is None else paths), *in_folders]
         unused = unused_fields(self.kind, paths, match)
-        if (field := self.lacks(match)) and match.keys().isdisjoint(self.filters):
-            raise Misfit(f"{part.path} has no {self._how_to_name(field, paths, unused)}")
+        selection, field = Selection(part.path, match, in_folders, self.counts), self.lacks(match)
+        if not selection.columns or (field and match.keys().isdisjoint(self.filters)):
+            raise Misfit(f"{part.path} has no {self._how_to_name(field or self.required[0], paths, unused)}")
         if part.is_optional and self.kind == "article" and "title" not in match and _are_of_pageviews(names):
             raise Misfit(f"{part.path} holds pageviews, not articles")
-        selection = Selection(part.path, match, in_folders, self.counts)
         if repeated := [name for name in selection.columns if names.count(name) > 1]:
             raise UserError(f"{part.path} has more than one column named {repeated[0]}: rename or remove the others")
         self.counts.note_unused(unused)

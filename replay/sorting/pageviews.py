@@ -38,11 +38,11 @@ class SortedPageviews:
 
     def chunks(self) -> Iterator[list[Pageview]]:
         for table in self._spool.tables():
-            columns = (
-                [None] * len(column) if column.null_count == len(column) else column.to_pylist()
-                for column in table.columns
-            )
-            yield list(map(Pageview, *columns, strict=True))
+            columns = table.columns
+            while columns[-1].null_count == table.num_rows:  # the fields' default is None
+                columns.pop()
+            values = ([None] * len(own) if own.null_count == len(own) else own.to_pylist() for own in columns)
+            yield list(map(Pageview, *values, strict=True))
 
     def close(self) -> None:
         self._spool.close()

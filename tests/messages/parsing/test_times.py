@@ -120,6 +120,7 @@ def test_a_zone_that_is_not_known_is_not_taken_for_utc():
         ("%d-%b-%y %H.%M", "14-MAR-24 16.00", MS),
         ("%d.%m.%y %H:%M %Z", "14.03.24 15:00 UTC", MS),
         ("%d.%m.%y", "2024-03-14T15:00Z", MS),
+        ("%d.%m.%y", "Thu, 14 Mar 2024 15:00:00 GMT", MS),
         ("%d%m%Y%H%M", MS // 1000, MS),
         ("excel", "45365,6666667", MS),
         ("s", 86_400, 24 * HOUR_MS),

@@ -225,3 +225,10 @@ def test_rows_without_the_mapped_field_fall_back_on_the_usual_one(tmp_path):
         del row["cookie"]
     events, _ = read([save(tmp_path / "p.jsonl", lines(rows))], pageview_columns={"user_id": "cookie"})
     assert [view.user_id for view in events] == ["usual", "own"] * 100
+
+
+def test_a_folder_for_each_kind_of_event(tmp_path):
+    for kind, time_ms in (("page_view", MS), ("page_ping", MS + 10_000)):
+        save(tmp_path / f"event={kind}/part-0", f"domain_userid,page_url,collector_tstamp\nc1,/otters,{time_ms}")
+    save(tmp_path / "event=page_view/README", "About")
+    assert read([str(tmp_path)], tracker="snowplow")[0] == [Pageview("c1", "/otters", MS, engaged_s=10)]

@@ -172,7 +172,7 @@ STOPS = {
     "is XML": lambda: "<rows><row user_id='7'/></rows>",
     "is Avro": lambda: b"Obj\1\4\x16avro.schema",
     "is a tar archive": tarred,
-    "nor of a known format": lambda: b"\0\0\1\x10snappy",
+    "nor of a known format": lambda: b"\0\0\1\x10\0\0\0\x20snappy",
     "timestamp would put the log in 1974.*--time-format": lambda: HEADER + "7,a,140320240413",
     "timestamp_ms would put the log in 1976": lambda: "user_id,article_id,timestamp_ms\n7,a,202403140413",
     "timestamp would put the log in 2414": lambda: HEADER + "7,a,14032024041300",

@@ -81,7 +81,7 @@ def test_an_edit_arrives_when_it_was_made(tmp_path):
 @pytest.mark.parametrize("seed", range(20))
 def test_the_sort_is_stable_across_runs_and_never_splits_a_key(seed):
     random = Random(seed)
-    span = random.choice([2, 30, 10**6])
+    span = random.choice([2, 30, 10**6, 2**60])
     table = pa.table({"key": [random.randrange(-span, span) for _ in range(600)], "row": range(600)})
     pieces = (table.slice(start, 25) for start in range(0, 600, 25))
     chunks = [chunk.to_pylist() for chunk in sort_tables(pieces, "key", random.choice([1, 900]), merge_width=5)]
