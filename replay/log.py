@@ -113,10 +113,11 @@ def open_log(
     article_files, not_articles = find_parts(articles)
     counts.pageviews.ignored_files = list(map(str, not_pageviews))
     counts.articles.ignored_files = list(map(str, not_articles))
-    files, files_read = pageview_files + article_files, count(1)
+    files = sum(len(own) for own in (pageview_files, article_files) if isinstance(own, list))
+    files_read = count(1)
 
     def on_file_read() -> None:
-        on_progress(next(files_read), len(files))
+        on_progress(next(files_read), files)
 
     with ExitStack() as on_failure:
         checker = ArticleChecker(settings, wall_ms, counts.articles)
@@ -128,7 +129,7 @@ def open_log(
             read_conversions(conversions, settings, counts.conversions),
         )
         activity = on_failure.enter_context(closing(SortedActivity(batches)))
-        pages = Pages(sorted_articles.each if article_files else None)
+        pages = Pages(sorted_articles.each if counts.articles.files else None)
         view_checker = PageviewChecker(settings, pages, wall_ms, counts.pageviews)
         rows = read_files(pageview_files, view_checker.wanted, settings, on_file_read)
         sorted_pageviews = on_failure.enter_context(closing(SortedPageviews(map(view_checker.check, rows), counts)))

@@ -67,7 +67,8 @@ def sheets_of(part: Part, contents: pa.Buffer) -> list[Part]:
     command = [sys.executable, "-P", "-Wignore", workbook.__file__]
     child = subprocess.run(command, input=memoryview(contents), capture_output=True, check=False)
     if child.returncode == workbook.UNREADABLE:
-        raise UserError(f"cannot read the workbook {part.path}: {printable(child.stderr.decode()[:200].strip())}")
+        cause = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise UserError(f"cannot read the workbook {part.path}: {printable(cause[:200])}")
     if child.returncode:
         limit = f"{workbook.MAX_MEMORY_BYTES >> 30} GiB"
         raise UserError(f"{part.path} is a workbook that needs more than {limit} of memory: save it as CSV")

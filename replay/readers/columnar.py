@@ -34,9 +34,8 @@ def read_columnar(part: Part, kind: str, file: pa.NativeFile, wanted: Wanted) ->
     return _read(part, parquet.schema_arrow, partial(parquet.iter_batches, use_threads=False), wanted, instants)
 
 
-def read_table(table: pa.Table, wanted: Wanted) -> Iterator[Batch]:
-    part = Part(Path(f"the {wanted.kind} table"), pa.NativeFile)
-    return _read(part, table.schema, partial(_scan, ds.dataset(table)), wanted)
+def read_table(name: Path, table: pa.Table, wanted: Wanted) -> Iterator[Batch]:
+    return _read(Part(name, pa.NativeFile), table.schema, partial(_scan, ds.dataset(table)), wanted)
 
 
 def _scan(source: ds.Fragment | ds.Dataset, size: int, columns: list[str]) -> Any:

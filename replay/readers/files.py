@@ -35,8 +35,8 @@ class Part:
         return {name: None if value == _HIVE_NULL else value for name, value in pairs}
 
 
-def find_parts(source: FilesOrTable) -> tuple[list[Part | pa.Table], list[Path]]:
-    return ([source], []) if isinstance(source, pa.Table) else find_files(source)
+def find_parts(source: FilesOrTable) -> tuple[list[Part] | pa.Table, list[Path]]:
+    return (source, []) if isinstance(source, pa.Table) else find_files(source)
 
 
 def find_files(patterns: Sequence[str]) -> tuple[list[Part], list[Path]]:

@@ -4,8 +4,10 @@ import codecs
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from zipfile import BadZipFile
 
 import msgspec
@@ -21,6 +23,7 @@ from replay.readers.decryption import decrypt_ahead, is_encrypted
 from replay.readers.delimited import read_delimited
 from replay.readers.feeds import FEED_SUFFIXES, read_feed_file
 from replay.readers.files import Part
+from replay.readers.headers import NoHeader
 from replay.readers.json_files import read_json
 from replay.readers.wanted import Misfit, Wanted
 
@@ -28,13 +31,13 @@ MAX_HELD_BYTES = 512 << 20  # of a packed file that has to be unpacked whole
 _COMPRESSIONS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh\d", "zstd": rb"\x28\xb5\x2f\xfd", "lz4": rb"\x04\x22\x4d\x18"}
 _UNREAD = {
     "Avro": rb"Obj\x01",
-    "a tar archive": rb".{257}ustar",
+    "a tar archive": rb".{256}\0ustar",
     "an xz archive": rb"\xfd7zXZ",
     "a 7z archive": rb"7z\xbc\xaf",
     "a RAR archive": rb"Rar!",
     "a PDF": rb"%PDF",
     "a SQLite database": rb"SQLite format 3",
-    "a DuckDB database": rb".{8}DUCK\W",
+    "a DuckDB database": rb".{8}DUCK.\0",
 }
 _SIGNATURES = {
     **_COMPRESSIONS,
@@ -47,19 +50,28 @@ _JSON_DOCUMENT = re.compile(rb'\[\s*([{\[\]]|$)|\{\s*\n|\{[^\n]*\}\{"')
 
 
 def read_files(
-    sources: Sequence[Part | pa.Table], wanted: Wanted, settings: InputSettings, on_file_read: Callable[[], None]
+    sources: Sequence[Part] | pa.Table, wanted: Wanted, settings: InputSettings, on_file_read: Callable[[], None]
 ) -> Iterator[Batch]:
-    def files() -> Iterator[Part]:
-        decrypted = decrypt_ahead([part.path for part in sources if is_encrypted(part.path)])
-        for part in sources:
-            yield replace(part, open=partial(pa.BufferReader, next(decrypted))) if is_encrypted(part.path) else part
-            on_file_read()
-
-    if is_table := any(isinstance(source, pa.Table) for source in sources):
+    if isinstance(sources, pa.Table):
         wanted.counts.files += 1
-    for batch in read_table(sources[0], wanted) if is_table else _read_each(files(), wanted, settings, ()):
+        batches = _read_table(sources, wanted, settings)
+    else:
+        batches = _read_each(_decrypted(sources, on_file_read), wanted, settings, ())
+    for batch in batches:
         wanted.counts.rows += batch.size
         yield batch
+
+
+def _decrypted(files: Sequence[Part], on_file_read: Callable[[], None]) -> Iterator[Part]:
+    contents = decrypt_ahead([part.path for part in files if is_encrypted(part.path)])
+    for part in files:
+        yield replace(part, open=partial(pa.BufferReader, next(contents))) if is_encrypted(part.path) else part
+        on_file_read()
+
+
+def _read_table(table: pa.Table, wanted: Wanted, settings: InputSettings) -> Iterator[Batch]:
+    with _explained(name := Path(f"the {wanted.kind} table"), settings.encoding):
+        yield from read_table(name, table, wanted)
 
 
 def _read_each(
@@ -69,18 +81,14 @@ def _read_each(
     misfit, files_before = None, wanted.counts.files
     for part in parts:
         try:
-            yield from _read(part, wanted, settings, inside)
+            with _explained(part.path, settings.encoding):
+                yield from _read(part, wanted, settings, inside)
         except Misfit as error:
-            if not part.is_optional:
+            # A file of rows alone goes on from the one before it, while such a sheet is somebody's notes.
+            if not part.is_optional or (isinstance(error, NoHeader) and "workbook" not in inside):
                 raise
             misfit = misfit or error
             wanted.counts.ignored_files.append(str(part.path))
-        except UnicodeError as error:
-            raise UserError(f"{part.path} is not {settings.encoding} text{_place_of(error)}: set --encoding") from None
-        except (OSError, EOFError, BadZipFile, zlib.error, pa.ArrowException) as error:
-            if "straddl" in str(error):
-                raise UserError(f"{part.path} has a row of more than 4 MiB, or a quote that is left open") from None
-            raise UserError(f"cannot read {part.path}: {printable(str(error).strip()[:300])}") from None
     if misfit and wanted.counts.files == files_before:
         raise misfit
 
@@ -119,6 +127,7 @@ def _read_container(
     if kind == "xls" or is_workbook(archive):
         file.seek(0)
         parts, settings = sheets_of(part, file.read_buffer()), msgspec.structs.replace(settings, encoding="utf-8")
+        kind = "workbook"
     elif "zip" in inside:
         raise UserError(f"{part.path} is an archive in an archive: unpack the outer one first")
     else:
@@ -126,7 +135,7 @@ def _read_container(
         wanted.counts.ignored_files += others
     if not parts:
         raise Misfit(f"{part.path} is empty, or holds no Parquet, CSV, TSV or JSON file")
-    yield from _read_each(parts, wanted, settings, (*inside, "zip"))
+    yield from _read_each(parts, wanted, settings, (*inside, kind))
 
 
 def _read_text(part: Part, wanted: Wanted, encoding: str) -> Iterator[Batch]:
@@ -154,6 +163,18 @@ def _seekable(part: Part, inside: tuple[str, ...]) -> pa.NativeFile:
                 raise UserError(f"{part.path} unpacks to more than {MAX_HELD_BYTES >> 20} MiB: unpack it first")
             held += block
     return pa.BufferReader(pa.py_buffer(held))
+
+
+@contextmanager
+def _explained(path: Path, encoding: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError as error:
+        raise UserError(f"{path} is not {encoding} text{_place_of(error)}: set --encoding") from None
+    except (OSError, EOFError, NotImplementedError, BadZipFile, zlib.error, pa.ArrowException) as error:
+        if "straddl" in str(error):
+            raise UserError(f"{path} has a row of more than 4 MiB, or a quote that is left open") from None
+        raise UserError(f"cannot read {path}: {printable(str(error).strip()[:300])}") from None
 
 
 def _place_of(error: UnicodeError) -> str:

@@ -16,6 +16,10 @@ _WITHIN_BYTES = 100_000
 _DATA = re.compile(r"\d{4}-\d\d-\d\d|\d:\d\d|\d{8}|://")  # what no column is called
 
 
+class NoHeader(Misfit):
+    pass
+
+
 class Header(NamedTuple):
     names: list[str]
     delimiter: str
@@ -52,11 +56,11 @@ def _without_header(text: Part, lines: list[bytes], likeliest: Header, wanted: W
     if any(map(is_position, wanted.columns.mapping.values())):
         return Header([f"#{number + 1}" for number in range(len(_cells(typical, delimiter)))], delimiter, 0)
     if tracker := next((name for name, own in TRACKERS.items() if tabs == len(own.header) - 1), None):
-        raise Misfit(f"{text.path} has no header, and looks like a tracker's events: try --tracker {tracker}")
+        raise NoHeader(f"{text.path} has no header, and looks like a tracker's events: try --tracker {tracker}")
     first = _cells(lines[0], delimiter)
     if len(first) > 2 and any(map(_DATA.search, first)) and not wanted.columns.match(likeliest.names):
         positions = " ".join(f"--{wanted.kind}-column {field}=#{n}" for n, field in enumerate(wanted.required, 1))
-        raise Misfit(f"{text.path} has no header: give the columns' positions, such as {positions}")
+        raise NoHeader(f"{text.path} has no header: give the columns' positions, such as {positions}")
     return None
 
 

@@ -17,7 +17,7 @@ _EXACT_IN_A_FLOAT = 2**53
 
 
 def main() -> None:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineWorkbook
 
     with suppress(ValueError):  # the cap is lower already, or the system has none
         resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
@@ -30,7 +30,9 @@ def main() -> None:
                 text = io.TextIOWrapper(sheets.setdefault(name, io.BytesIO()), "utf-8", newline="")
                 csv.writer(text).writerows(map(_cell, row) for row in sheet.iter_rows())
                 text.detach()
-    except CalamineError as error:
+    except MemoryError:
+        raise
+    except BaseException as error:  # a panic in Rust is no `Exception`
         print(error, file=sys.stderr)
         sys.exit(UNREADABLE)
     sys.stdout.buffer.write(msgspec.msgpack.encode({name: sheet.getbuffer() for name, sheet in sheets.items()}))

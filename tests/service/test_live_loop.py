@@ -102,8 +102,8 @@ def test_a_warm_up_sends_no_lists_and_a_plain_client_gets_one(site):
 
 def test_bad_messages_are_dead_letters_and_cost_no_neighbour_its_list(site):
     good = {"user_id": "neighbour", "article_id": "not here yet", "timestamp_ms": END_MS + 1}
-    bad = [b"{not json", b"\xff\xfe", None, b"[" * 5000, good | {"user_id": ["x"]}, good | {"user_id": "x" * 10_000}]
-    site.send("pageviews", *bad, good | {"timestamp_ms": 10**14}, good | {"article_id": None}, good)
+    bad = [b"{not json", b"\xff\xfe", b"", b"[" * 5000, good | {"user_id": ["x"]}, good | {"user_id": "x" * 10_000}]
+    site.send("pageviews", *bad, good | {"timestamp_ms": 10**14}, good | {"article_id": None}, None, good)
     site.send("articles", {"title": "no id"}, key="x")
     site.service.settle()
     letters = eventually(

@@ -72,7 +72,7 @@ VARIANTS = {
     "one.zip": zipped({"export.txt": CSV}),
     "many.zip": zipped({"a/p.csv.gz": gzip.compress(CSV.encode()), "README": "About", "__MACOSX/._p.csv": "\0"}),
     "nested.zip": zipped({"p": written(pq.write_table), "p.xlsx": workbook(March=SHEET)}),
-    "p.xlsx": workbook(Notes=[["About"]], March=SHEET[:4], April=[SHEET[2], SHEET[4]]),
+    "p.xlsx": workbook(Notes=[["Exported", MOMENT, "by the desk"]], March=SHEET[:4], April=[SHEET[2], SHEET[4]]),
     "bigquery.csv": CSV.replace(str(MS + 1000), "2024-03-14 04:13:01.000000 UTC").replace(str(MS), f"{MOMENT} UTC"),
 }
 
@@ -203,3 +203,10 @@ def test_one_line_names_the_cause(tmp_path, cause):
     with pytest.raises(UserError, match=cause) as error:
         read([save(tmp_path / "export", STOPS[cause]())])
     assert "\n" not in str(error.value)
+
+
+def test_the_headless_rest_of_a_split_file_is_not_left_out(tmp_path):
+    save(tmp_path / "xaa", CSV)
+    save(tmp_path / "xab", CSV.removeprefix(HEADER))
+    with pytest.raises(UserError, match="xab has no header"):
+        read([str(tmp_path)])
