@@ -16,6 +16,7 @@ EMPTY_ROW = "empty row"
 REPEATED_ROW = "repeats another row"
 REPEATED_HEADER = "repeats the header"
 HARMLESS = (*Skip, EMPTY_ROW, REPEATED_ROW, REPEATED_HEADER)
+SUSPICIOUS = (Skip.UNKNOWN_URL, Skip.NO_READER)  # harmless for some rows, but not for all
 
 
 class Occurrences(msgspec.Struct):

@@ -62,6 +62,11 @@ class Place(NamedTuple):
 type Match = dict[str, list[Place]]  # by our field. Of several places, the first that has a value counts
 
 
+def names_in(match: Match) -> dict[str, str]:
+    """What the site calls each field, for messages and for the unit that a name carries."""
+    return {field: places[0].name for field, places in match.items()}
+
+
 def is_position(name: str) -> bool:
     """The columns of a file without a header are `#1`, `#2` and so on."""
     return name.startswith("#") and name[1:].isdecimal()

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from messages.parsing.columns import Columns, Match, Place
+from messages.parsing.columns import Columns, Match, Place, names_in
 from messages.parsing.paths import MAX_NESTING, paths_in, value_at
 from messages.parsing.unused import UnusedFields, unused_fields
 from messages.parsing.values import Rejected, or_else
@@ -28,7 +28,7 @@ class Matcher:
         shape = tuple(fields)
         if (found := self._matches.get(shape)) is None:
             match = self.columns.match(shape)
-            found = match, {field: places[0].name for field, places in match.items()}
+            found = match, names_in(match)
             unused = self.unused | unused_fields(self.kind, paths_in(fields), match)
             self.unused = replace(unused, names=unused.names[:_UNUSED_SHOWN])
             if len(self._matches) >= _SHAPES_KEPT:

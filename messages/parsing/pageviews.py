@@ -7,7 +7,7 @@ import msgspec
 
 from messages.events import Pageview
 from messages.page_events import PageEvent, Skip
-from messages.parsing.columns import PAGEVIEW_FIELDS, Columns
+from messages.parsing.columns import PAGEVIEW_FIELDS, Columns, names_in
 from messages.parsing.envelopes import MAX_MESSAGE_BYTES, Tombstone, decode_object
 from messages.parsing.fields import Fields, Matcher
 from messages.parsing.layout import PageviewLayout
@@ -28,7 +28,7 @@ from messages.parsing.values import (
     to_text,
     to_url,
 )
-from messages.urls import ADDRESS_STARTS
+from messages.urls import is_address
 
 MAX_AHEAD_MS = 5 * 60_000
 # How the HTTP API passes on a ping, once it has applied the site's settings.
@@ -65,8 +65,7 @@ class PageviewParser:
         # A mapping that gives one of our own names another meaning rules out the short way, as a filter on one does.
         usual = _PlainPageview.__struct_fields__
         filters = Columns(dict.fromkeys(settings.only, ()), {name: name for name in settings.only})
-        match = Columns(PAGEVIEW_FIELDS, settings.pageview_columns).match(usual)
-        names = {field: places[0].name for field, places in match.items()}
+        names = names_in(Columns(PAGEVIEW_FIELDS, settings.pageview_columns).match(usual))
         self._has_short_way = names == dict(zip(PAGEVIEW_FIELDS, usual, strict=False)) and not filters.match(usual)
 
     def from_bytes(self, raw: bytes | None, wall_ms: int, default_ms: int | None = None) -> Parsed:
@@ -74,7 +73,7 @@ class PageviewParser:
         if raw and self._has_short_way:
             try:
                 values = _astuple(plain := _decode_plain(raw))
-                is_simple = NO_READER.isdisjoint(values) and not plain.article_id.startswith(ADDRESS_STARTS)
+                is_simple = NO_READER.isdisjoint(values) and not is_address(plain.article_id)
                 if is_simple and plain.timestamp_ms <= wall_ms + MAX_AHEAD_MS:
                     return Pageview(*values)
             except msgspec.DecodeError, UnicodeDecodeError:
@@ -111,7 +110,7 @@ class PageviewParser:
             region=message.side("region", to_label),
             is_subscriber=message.side("is_subscriber", to_flag),
         )
-        is_whole = article_id and not is_ping and not article_id.startswith(ADDRESS_STARTS)
+        is_whole = article_id and not is_ping and not is_address(article_id)
         return view if is_whole else PageEvent(view, article_id is None, is_ping)
 
     def _tab_separated(self, raw: bytes | None) -> dict[str, str] | None:

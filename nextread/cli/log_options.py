@@ -9,20 +9,18 @@ import typer
 from rich.console import Console
 
 from messages.errors import UserError
-from messages.page_events import Skip
 from messages.parsing.settings import InputSettings
 from messages.parsing.times import format_time
 from messages.parsing.trackers import TrackerName
 from nextread.settings import load_settings
 from nextread.terminal import console
-from replay.counts import HARMLESS, LogCounts, TableCounts, as_options, printable
+from replay.counts import HARMLESS, SUSPICIOUS, LogCounts, TableCounts, as_options, printable
 
 _PANEL = "Log files"
 _FILES = "a file, a folder or a quoted glob. May be given several times."
 _MAPPING = "FIELD=COLUMN"
 _FILTER = "COLUMN=VALUE"
 _FILES_SHOWN = 5
-_PLAIN_REASONS = set(HARMLESS) - {Skip.UNKNOWN_URL, Skip.NO_READER}  # they need no example
 
 PageviewsOption = Annotated[
     list[str], typer.Option("--pageviews", metavar="PATH", help=f"Pageviews: {_FILES}", rich_help_panel=_PANEL)
@@ -171,7 +169,7 @@ def _table_lines(title: str, counts: TableCounts, in_full: bool) -> Iterator[str
     for verb, by_reason in (("skipped", counts.skipped), ("kept without a value", counts.ignored_values)):
         for reason, found in sorted(by_reason.items(), key=lambda item: -item[1].count):
             yield f"  {found.count:,} {verb}: {reason}"
-            if in_full or reason not in _PLAIN_REASONS:
+            if in_full or reason in SUSPICIOUS or reason not in HARMLESS:
                 yield from (f"      {example}" for example in found.examples[: None if in_full else 1])
 
 

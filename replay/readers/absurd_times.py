@@ -5,9 +5,10 @@ import numpy as np
 from messages.errors import UserError
 from messages.parsing.times import format_time
 from ranking.arrays import Longs
+from ranking.state.clock import DAY_MS
 from replay.readers.batch import Batch, Mask
 
-YEAR_MS = 31_536_000_000
+YEAR_MS = 365 * DAY_MS
 _END_OF_9999_MS = 253_402_300_799_000
 
 

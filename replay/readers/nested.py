@@ -13,6 +13,10 @@ from replay.readers.batch import Column, python_values
 _NO_READER = pa.array(sorted(NO_READER))
 
 
+def is_no_reader(ids: pa.Array) -> pa.Array:
+    return pc.is_in(ids, _NO_READER)
+
+
 def is_list(column: Column) -> bool:
     return isinstance(column, pa.ListArray | pa.LargeListArray)
 
@@ -43,7 +47,7 @@ def column_or_else(column: Column, other: Column) -> Column:
         return list(map(or_else, python_values(column), python_values(other), strict=True))
     if column.type not in (pa.string(), pa.large_string()):
         return pc.coalesce(column, other)
-    says_nothing = pc.or_(pc.is_in(column, _NO_READER), pc.match_substring_regex(column, SITE_ALONE)).fill_null(True)
+    says_nothing = pc.or_(is_no_reader(column), pc.match_substring_regex(column, SITE_ALONE)).fill_null(True)
     return pc.if_else(pc.and_(says_nothing, pc.not_equal(other, "").fill_null(False)), other, column)
 
 

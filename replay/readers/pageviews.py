@@ -14,12 +14,13 @@ from messages.page_events import Skip
 from messages.parsing.layout import PageviewLayout
 from messages.parsing.pageviews import MAX_AHEAD_MS
 from messages.parsing.settings import TIME_UNITS, InputSettings
-from messages.parsing.values import NO_READER, Rejected, to_flag, to_fraction, to_id, to_label, to_reference, to_seconds
+from messages.parsing.values import Rejected, to_flag, to_fraction, to_id, to_label, to_reference, to_seconds
 from messages.parsing.written_times import AmbiguousDate
 from replay.counts import EMPTY_ROW, TableCounts
 from replay.pages import Pages
 from replay.readers.absurd_times import YEAR_MS, AbsurdTimes
 from replay.readers.batch import Batch, Mask, as_array_if_uniform, distinct_values
+from replay.readers.nested import is_no_reader
 from replay.readers.plain_columns import (
     plain_article_ids,
     plain_flags,
@@ -54,7 +55,6 @@ SCHEMA = pa.schema(
 
 IS_PING = "is_ping"  # a further column, where the settings say what pings are
 _EARLIEST_PLAUSIBLE_MS = 788_918_400_000  # 1995
-_NO_READER = pa.array(sorted(NO_READER))
 
 
 class _Rule(NamedTuple):
@@ -144,7 +144,7 @@ class PageviewChecker:
             *user.rejected.items(),
             *time.rejected.items(),
             (f"{user_name} is missing", user.missing()),
-            (Skip.NO_READER, _mask(pc.is_in(user.values, _NO_READER))),
+            (Skip.NO_READER, _mask(is_no_reader(user.values))),
             (f"{time_name} is missing", time.missing()),
             (f"{time_name} is before 1970", times_ms < 0),
             (f"{time_name} is before 1995", is_early),

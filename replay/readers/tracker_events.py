@@ -33,7 +33,7 @@ class EventSorter:
         for reason, mask in ((Skip.OTHER_EVENT, ~(is_view | is_ping)), (Skip.PING, is_ping)):
             self._counts.skip(reason, int(mask.sum()), batch.examples(np.flatnonzero(mask)))
         if not self.filters and _KIND in batch.columns:
-            self._refuse_a_mixture(batch.filter(is_view))
+            self._refuse_a_mixture(batch, is_view)
         kept = is_view | is_ping
         return (batch, is_ping) if kept.all() else (batch.filter(kept), is_ping[kept])
 
@@ -46,8 +46,9 @@ class EventSorter:
             asked = " and ".join(map("=".join, only.items()))
             raise UserError(f"no row has {asked}. The first is {counts.skipped[Skip.OTHER_EVENT].examples[0]}")
 
-    def _refuse_a_mixture(self, batch: Batch) -> None:
-        for kind in distinct_values(as_array_if_uniform(batch.columns[_KIND]))[0]:
+    def _refuse_a_mixture(self, batch: Batch, is_view: Mask) -> None:
+        kinds, indices = distinct_values(as_array_if_uniform(batch.columns[_KIND]))
+        for kind in map(kinds.__getitem__, np.unique(indices[is_view])):
             if kind and isinstance(kind, str):
                 self._kinds.setdefault(bool(_PAGEVIEW.fullmatch(kind)), kind)
         if len(self._kinds) > 1:

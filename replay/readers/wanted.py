@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from messages.errors import UserError
 from messages.page_events import Skip
-from messages.parsing.columns import PAGEVIEW_FIELDS, Columns, Match, Place, loose
+from messages.parsing.columns import PAGEVIEW_FIELDS, Columns, Match, Place, loose, names_in
 from messages.parsing.unused import UnusedFields, unused_fields
-from replay.counts import HARMLESS, TableCounts, as_options, printable
+from replay.counts import HARMLESS, SUSPICIOUS, TableCounts, as_options, printable
 from replay.readers.batch import Batch, Column, example
 from replay.readers.files import Part
 from replay.readers.nested import column_at, column_or_else
@@ -67,7 +67,7 @@ class Wanted:
         if self.filters and candidates and (lacking := self.lacks(counts.columns)):
             raise UserError(f"no file has a {self._how_to_name(lacking, counts.unused_columns, counts.unused)}")
         faults = {reason: found for reason, found in counts.skipped.items() if reason not in HARMLESS}
-        faults = faults or {reason: found for reason, found in counts.skipped.items() if reason in _SUSPICIOUS}
+        faults = faults or {reason: found for reason, found in counts.skipped.items() if reason in SUSPICIOUS}
         if faults and not counts.accepted:
             reason = max(faults, key=lambda reason: faults[reason].count)
             raise UserError(f"no {self.kind} could be read: {reason}, as in {faults[reason].examples[0]}")
@@ -81,9 +81,6 @@ class Wanted:
         if field in unused.suggested_columns or "url" in unused.suggested_columns or unused.suggested_tracker:
             advice = f"Try {as_options(self.kind, unused)}"
         return f"column {self.columns.mapping.get(field, field)}. Its columns are {_listed(paths)}. {advice}"
-
-
-_SUSPICIOUS = (Skip.UNKNOWN_URL, Skip.NO_READER)  # harmless for some rows, but not for all
 
 
 @dataclass(frozen=True)
@@ -113,7 +110,7 @@ class Selection:
                 if not place.steps or _has_a_value(values_at(place)):  # or a mistyped path would go unnoticed
                     self.counts.note_column(field, place.name)
         columns = {field: reduce(column_or_else, map(values_at, places)) for field, places in self.match.items()}
-        return Batch(self.path, size, {field: places[0].name for field, places in self.match.items()}, columns)
+        return Batch(self.path, size, names_in(self.match), columns)
 
 
 def _listed(names: list[str]) -> str:
