@@ -57,6 +57,7 @@ class Parser:
         self._is_own, settings = settings is None, settings or InputSettings(pings=OWN_PINGS)
         self._times = TimeReader(settings, trusts_units=self._is_own)
         self._match_article = Matcher("article", Columns(ARTICLE_FIELDS, settings.article_columns))
+        self._match_key = Matcher("article", self._match_article.columns)  # apart, as a key's fields are never unused
         self._match_impression = Matcher("impression", Columns(IMPRESSION_FIELDS, settings.impression_columns))
         self._match_conversion = Matcher("conversion", Columns(CONVERSION_FIELDS, settings.conversion_columns))
         pageviews = PageviewParser(settings, self._is_own)
@@ -139,7 +140,7 @@ class Parser:
             return Withdrawal(article_id)
 
     def article_id_in(self, key: bytes | None) -> str | None:
-        return self._id_in(key, "article_id", self._match_article)
+        return self._id_in(key, "article_id", self._match_key)
 
     def _id_in(self, key: bytes | None, field: str, matcher: Matcher | None) -> str | None:
         value = key if self._is_own or not key else decode_key(key)

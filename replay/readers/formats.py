@@ -45,6 +45,7 @@ _SIGNATURES = {
     **{"Parquet": rb"PAR1", "ORC": rb"ORC.*[\0-\x08]", "Feather": rb"ARROW1"},
     **{"zip": rb"PK(\x03\x04|\x05\x06)", "xls": rb"\xd0\xcf\x11\xe0", "XML": rb"(\xef\xbb\xbf)?\s*<[?!a-zA-Z]"},
 }
+_JSON_LINES = re.compile(r"\.(jsonl|ndjson)\b", re.IGNORECASE)  # whose first line may be a bad one
 # An array; indented objects; or objects with nothing between them, as Firehose writes them.
 _JSON_DOCUMENT = re.compile(rb'\[\s*([{\[\]]|$)|\{\s*\n|\{[^\n]*\}\{"')
 
@@ -146,7 +147,7 @@ def _read_text(part: Part, wanted: Wanted, encoding: str) -> Iterator[Batch]:
         wanted.counts.empty_files.append(str(part.path))
     elif start[:256].count(b"\0") > 2:
         raise Misfit(f"{part.path} is neither {encoding} text nor of a known format: if it is text, set --encoding")
-    elif (is_document := _JSON_DOCUMENT.match(start)) or start.startswith(b"{") or ".jsonl" in part.path.suffixes:
+    elif (is_document := _JSON_DOCUMENT.match(start)) or start.startswith(b"{") or _JSON_LINES.search(part.path.name):
         with text.open() as stream:
             yield from read_json(part, stream, not is_document, wanted)
     else:

@@ -114,3 +114,9 @@ AVRO = b"\x04r1\x0cotters\xc0\xdb\xc9\xb5\xc7\x63"  # two strings and a long
 def test_a_binary_format_is_named(raw, reason):
     with pytest.raises(Rejected, match=reason):
         parser.pageview(raw, MS)
+
+
+def test_a_keys_fields_are_not_reported_as_unused():
+    own = Parser(InputSettings())
+    assert own.article_id_in(encoded(connect({"id": 5}))) is None
+    assert own.unused_fields() == {}

@@ -272,3 +272,8 @@ def test_a_column_in_an_explicit_format_has_no_30_february(tmp_path, pattern, la
     rows = f"u,a,{local:{pattern}},\nu,b,{local:{pattern.replace('%d', last_day)}},\n"
     events, _ = read([save(tmp_path / "p.csv", HEADER + rows)], time_format=pattern, timezone="Europe/Berlin")
     assert [event.timestamp_ms for event in events] == [1_677_578_400_000] * (2 if last_day == "28" else 1)
+
+
+@pytest.mark.parametrize("name", ["p.jsonl", "p.NDJSON"])
+def test_a_bad_first_line_of_json_lines_costs_no_other(tmp_path, name):
+    assert read([save(tmp_path / name, f"cut short}}\n{JSON_LINES}")])[0] == EXPECTED
