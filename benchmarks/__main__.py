@@ -17,7 +17,8 @@ from nextread.runtime import prepare_process
 log = logging.getLogger("benchmarks")
 
 _USUAL = {"kafka": "through_kafka", "http": "over_http", "mars": "mars", "scale": "scale"}
-_MODULES = _USUAL | {name: name for name in ("archive", "interfaces", "site", "soak", "surfaces", "swaps")}
+_OTHERS = "archive", "encoder", "idle", "interfaces", "month", "site", "soak", "surfaces", "swaps", "trainer"
+_MODULES = _USUAL | {name: name for name in _OTHERS}
 
 
 def _options() -> argparse.Namespace:
@@ -27,6 +28,7 @@ def _options() -> argparse.Namespace:
     add("--only", nargs="+", action="extend", choices=_MODULES, help=f"{', '.join(_USUAL)} if not given")
     add("--gorse", metavar="URL", help="a Gorse 0.5 with no data, which the benchmark fills")
     add("--tf-serving", metavar="HOST:PORT", help="serves the work folder's models; else a stand-in does")
+    add("--peer-python", metavar="PATH", help="an interpreter that has sentence-transformers")
     add("--repeats", type=int, default=3, metavar="N")
     add("--quick", action="store_true", help="tiny sizes: shows that it runs, and measures nothing of use")
     add("--json", type=Path, metavar="FILE", help="gets every sample")
@@ -47,7 +49,8 @@ def main() -> int:
 
     options.work_dir.mkdir(parents=True, exist_ok=True)
     sizes = QUICK if options.quick else Sizes()
-    bench = Bench(sizes, options.repeats, options.work_dir.resolve(), options.log, options.gorse, options.tf_serving)
+    peers = options.gorse, options.tf_serving, options.peer_python
+    bench = Bench(sizes, options.repeats, options.work_dir.resolve(), options.log, *peers)
     setting = (
         f"{options.log.name if options.log else 'Generated'} log, {'quick' if options.quick else 'full'} size, "
         f"{options.repeats} repeats, {os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}"

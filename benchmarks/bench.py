@@ -31,14 +31,19 @@ class Bench:
     log_folder: Path | None = None
     gorse: str | None = None
     tf_serving: str | None = None
+    peer_python: str | None = None
     shows_pages: bool = False  # the warm-up has impressions, so the model has a page ranker
 
     @cached_property
     def workload(self) -> Workload:
+        return Workload(self.log, self.sizes.warm_up, self.shows_pages)
+
+    @cached_property
+    def log(self) -> Path:
         folder = self.log_folder or self.work_dir / f"generated-{self.sizes.generated_readers}"
         if not self.log_folder and not (folder / "pageviews.parquet").exists():
             generate(readers=self.sizes.generated_readers).write(folder)
-        return Workload(folder, self.sizes.warm_up, self.shows_pages)
+        return folder
 
     @cached_property
     def models(self) -> ModelFolder:

@@ -1,7 +1,6 @@
 """The same events, as calls of Gorse's REST API."""
 
 import asyncio
-import time
 from collections import defaultdict
 from datetime import UTC, datetime
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import orjson
 
 from benchmarks.http_client import Connection, connect, segment
-from benchmarks.workload import Workload, pageviews_in
+from benchmarks.workload import Present, Workload, pageviews_in
 from messages.errors import UserError
 from messages.events import Article, Pageview
 
@@ -24,8 +23,8 @@ class Gorse:
     def __init__(self, url: str, workload: Workload) -> None:
         self.url = url
         self._warm_up = workload.warm_up
-        self._shift_ms = time.time_ns() // 1_000_000 - workload.warm_until_ms  # its windows run on the wall clock
-        self._now_ms = pageviews_in(workload.warm_up)[0].timestamp_ms
+        self._present = Present(workload)  # its windows run on the wall clock, and its tasks pass over the future
+        self._now_ms = self._present.moved(pageviews_in(workload.warm_up)[0]).timestamp_ms
         self._portals = sorted({view.portal_id for view in pageviews_in(workload.events) if view.portal_id})
         self._sessions: defaultdict[str, list[dict[str, str]]] = defaultdict(list)
 
@@ -44,6 +43,9 @@ class Gorse:
                     await connection.request("POST", path, orjson.dumps(rows[start : start + _ROWS_A_CALL]))
             await _run_offline_tasks(connection)
 
+    async def catch_up(self, connection: Connection) -> None:
+        await _run_offline_tasks(connection)
+
     async def add_article(self, connection: Connection, article: Article) -> None:
         await connection.request("POST", "/api/item", orjson.dumps(self._item(article)))
 
@@ -56,19 +58,21 @@ class Gorse:
     def _item(self, article: Article) -> dict[str, Any]:
         return {
             "ItemId": article.article_id,
-            "Timestamp": self._shifted(article.published_at_ms or self._now_ms),
+            "Timestamp": _written(self._present.moved(article).published_at_ms or self._now_ms),
             "Categories": [_EVERYWHERE, *(article.portals or self._portals)],
             "Labels": article.categories,
         }
 
     def _note(self, view: Pageview) -> dict[str, str]:
-        self._now_ms, when = view.timestamp_ms, self._shifted(view.timestamp_ms)
+        self._now_ms = self._present.moved(view).timestamp_ms
+        when = _written(self._now_ms)
         feedback = {"FeedbackType": "click", "UserId": view.user_id, "ItemId": view.article_id, "Timestamp": when}
         self._sessions[view.user_id] = [*self._sessions[view.user_id], feedback][-_SESSION_READS:]
         return feedback
 
-    def _shifted(self, timestamp_ms: int) -> str:
-        return datetime.fromtimestamp((timestamp_ms + self._shift_ms) / 1000, UTC).isoformat()
+
+def _written(timestamp_ms: int) -> str:
+    return datetime.fromtimestamp(timestamp_ms / 1000, UTC).isoformat()
 
 
 async def _run_offline_tasks(connection: Connection) -> None:

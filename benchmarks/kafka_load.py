@@ -25,6 +25,7 @@ class SteadyRun(NamedTuple):
     delays_ms: list[float]
     lists: list[dict[str, Any]]
     missing: int
+    due_s: list[float]  # of each delay
 
     @property
     def p99_ms(self) -> float:
@@ -68,11 +69,12 @@ class KafkaLoad:
                 arrivals += [(now_s, value_of(message)) for message in messages]
             sending.result()
         due_s = {(v.user_id, v.article_id, v.timestamp_ms): began_s + i / rate for i, v in enumerate(views)}
-        lists, delays_ms = [orjson.loads(value) for _, value in arrivals], []
+        lists, delays_ms, answered_s = [orjson.loads(value) for _, value in arrivals], [], []
         for (arrived_s, _), sent in zip(arrivals, lists, strict=True):
             if asked_s := due_s.pop((sent["user_id"], sent["article_id"], sent["timestamp_ms"]), None):
                 delays_ms.append(1000 * (arrived_s - asked_s))
-        return SteadyRun(delays_ms, lists, len(due_s))
+                answered_s.append(asked_s)
+        return SteadyRun(delays_ms, lists, len(due_s), answered_s)
 
     def _pace(self, records: list[_Record], began_s: float, rate: float) -> None:
         sent = 0

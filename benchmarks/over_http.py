@@ -17,6 +17,9 @@ from messages.events import Article, Pageview
 from messages.parsing.parser import to_json
 from ranking.evaluation.questions import OpenQuestions
 
+_TARGETS = {1: "1×", 8: "2.5×"}
+_CATCHING_UP = 10  # times during the questions
+
 
 class _Nextread(NamedTuple):
     url: str
@@ -30,6 +33,9 @@ class _Nextread(NamedTuple):
         answer = await connection.request("GET", f"/v1/users/{segment(view.user_id)}/recommendations")
         return [item["article_id"] for item in orjson.loads(answer)["items"]]
 
+    async def catch_up(self, _: Connection) -> None:
+        """It needs no pause for that."""
+
 
 class _Outcome(NamedTuple):
     rates: dict[int, list[float]]  # by the number of connections
@@ -42,23 +48,22 @@ class _Outcome(NamedTuple):
     def recall(self) -> list[float]:
         return [sum(self.hits) / len(self.hits)] if self.hits else []
 
-    def by_connections(self) -> str:
-        return ", ".join(f"{median(rates):,.0f} on {number}" for number, rates in self.rates.items()) or "not given"
-
 
 def measure(bench: Bench) -> Iterator[Row]:
     present = Present(bench.workload)
-    with warm_product(bench, present=present) as product:
+    with warm_product(bench, trains=True, present=present) as product:
         ours = uvloop.run(_drive(bench, _Nextread(product.url(), present)))
     theirs = _Outcome({}, [])
     if bench.gorse:
         gorse = Gorse(bench.gorse, bench.workload)
         uvloop.run(gorse.warm())
         theirs = uvloop.run(_drive(bench, gorse))
-    note = f"trainer off; by connections: {ours.by_connections()}; Gorse: {theirs.by_connections()}"
-    yield Row("pairs a second over HTTP, against Gorse", ours.best(), theirs.best(), "2×", note)
+    for number, rates in ours.rates.items():
+        name = f"pairs a second on {number} connections, against Gorse"
+        yield Row(name, rates, theirs.rates.get(number, ()), _TARGETS.get(number, ""), "trainer on")
+    yield Row("the same at each system's best", ours.best(), theirs.best(), "5×")
     note = (
-        f"{len(ours.hits):,} questions right after the warm-up; neither system retrains meanwhile; "
+        f"{len(ours.hits):,} questions; Gorse's offline tasks ran {_CATCHING_UP} times meanwhile; "
         f"{ours.empty_lists} and {theirs.empty_lists} of {bench.sizes.recall_pageviews:,} lists were empty"
     )
     yield Row("Recall@10 over HTTP, against Gorse", ours.recall(), theirs.recall(), note=note)
@@ -73,15 +78,18 @@ async def _drive(bench: Bench, system: _Nextread | Gorse) -> _Outcome:
     read = {(view.user_id, view.article_id) for view in pageviews_in(bench.workload.warm_up)}
     questions, hits, empty_lists = OpenQuestions[list[str]](), [], 0
     async with connect(system.url) as connection:
-        for _ in range(sizes.recall_pageviews):
+        for number in range(1, sizes.recall_pageviews + 1):
             view, listed = await exchange(connection)
             earlier = questions.advance(view, (view.user_id, view.article_id) not in read, listed)
             read.add((view.user_id, view.article_id))
             empty_lists += not listed
             if earlier is not None:
                 hits.append(view.article_id in earlier)
+            if number % (sizes.recall_pageviews // _CATCHING_UP) == 0:
+                await system.catch_up(connection)
+    await exchanges_a_second(system.url, exchange, 8, sizes.untimed_s)
     rates = {
-        number: [await exchanges_a_second(system.url, exchange, number, sizes.run_s / 2) for _ in range(bench.repeats)]
+        number: [await exchanges_a_second(system.url, exchange, number, sizes.run_s) for _ in range(bench.repeats)]
         for number in sizes.connections
     }
     return _Outcome(rates, hits, empty_lists)

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from benchmarks.bench import Bench
 from benchmarks.kafka_load import publish
 from benchmarks.workload import Present
@@ -23,6 +25,14 @@ class Product(Running):
         roles = [f"--role={role}" for role in ROLES if trains or role != "trainer"]
         super().__init__(folder / "service", "--model-dir", self.models.path, *roles, env=env)
 
+    def copy_version(self) -> int:
+        """The wanted one, under a new number."""
+        original = self.models.wanted()
+        manifest = replace(original, version=self.models.next_version())
+        with self.models.drafting(manifest) as draft:
+            shutil.copytree(self.models.path / str(original.version), draft, dirs_exist_ok=True)
+        return manifest.version
+
     def wait_for_model(self) -> None:
         version = self.models.wanted().version
         eventually(lambda: self.settle().model_version == version, f"version {version} to be live")
@@ -36,15 +46,17 @@ def warm_product(
         product.wait_for_model()
         publish(product.kafka, map(present.moved, bench.workload.warm_up) if present else bench.workload.warm_up)
         product.settle()
+        if trains:
+            eventually(lambda: product.summary().up_to_date, "the trainer to catch up")
         yield product
 
 
 @contextmanager
-def trainer_beside(product: Product) -> Iterator[None]:
+def trainer_beside(product: Product, env: dict[str, str] | None = None) -> Iterator[None]:
     """It starts at the head of the journal, so it is busy throughout. The live version is pinned meanwhile."""
     product.models.pin(product.models.wanted().version)
     options = "--role=trainer", "--kafka", product.kafka.servers, "--model-dir", product.models.path
-    with Running(product.folder.with_name("trainer"), *options):
+    with Running(product.folder.with_name("trainer"), *options, env=env):
         board = StatusBoard(product.kafka)
         eventually(lambda: board.refresh() or board.one(TrainerStatus), "the trainer to start")
         board.close()

@@ -9,7 +9,13 @@ class Sizes(NamedTuple):
     effort: float = 0.3
     burst: int = 20_000  # pageviews of one throughput run
     run_s: float = 3.0  # of one latency run; other timed runs take a share of it
+    untimed_s: float = 20.0  # of load, in which Java compiles the broker
     recall_pageviews: int = 2000
+    texts: int = 1000
+    idle_s: float = 60.0
+    snapshot_every_s: float = 15.0
+    backtested: tuple[int, int] = (3_000_000, 30_000_000)
+    trained_on: int = 4_500_000
     connections: tuple[int, ...] = (1, 8, 64, 256)
     most_batch: int = 512
     articles: tuple[int, int] = (8000, 800_000)
@@ -17,7 +23,7 @@ class Sizes(NamedTuple):
     inputs: tuple[int, int] = (3000, 20_000)  # pageviews of a small and a large input
     arrivals: tuple[int, int] = (1, 200)
     mails: tuple[int, int] = (10_000, 100_000)
-    soak_s: float = 360.0
+    soak_s: float = 1200.0
     swap_s: float = 8.0
     swap_rate: int = 500
 
@@ -28,7 +34,13 @@ QUICK = Sizes(
     effort=0.2,
     burst=1000,
     run_s=0.6,
+    untimed_s=0.3,
     recall_pageviews=100,
+    texts=20,
+    idle_s=2.0,
+    snapshot_every_s=4.0,
+    backtested=(1, 20_000),
+    trained_on=10_000,
     connections=(1, 8),
     most_batch=8,
     articles=(1000, 5000),

@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from statistics import median
 
 import psutil
 
@@ -12,7 +13,7 @@ from benchmarks.product import warm_product
 from benchmarks.report import Row
 from benchmarks.timing import own_memory_mib
 
-_PARTS = 6
+_PARTS = 20
 
 
 def measure(bench: Bench) -> Iterator[Row]:
@@ -34,9 +35,8 @@ def measure(bench: Bench) -> Iterator[Row]:
         versions = product.summary().model_version - bench.models.newest().version
     bursts = sum(map(len, parts))
     note = f"{bursts * burst:,} pageviews in all, {bursts} times a throughput run; {versions} new model versions"
-    for number, rates in enumerate(parts[1:], 2):
-        yield Row(f"lists a second in part {number} of {_PARTS}, against the first", rates, parts[0], note=note)
-    series = {"worker's processor µs a pageview": worker_us} | {
+    yield Row(f"lists a second in part {_PARTS}, against the first", parts[-1], parts[0], "0.95×", note)
+    series = {"lists a second": [*map(median, parts)], "worker's processor µs a pageview": worker_us} | {
         f"MiB of {name}": mib for name, mib in memory_mib.items()
     }
     for name, levels in series.items():

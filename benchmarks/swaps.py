@@ -1,17 +1,13 @@
 """What a change of model version does to the lists of a steady load."""
 
-import shutil
 from collections.abc import Iterator
 from itertools import cycle
-
-from msgspec.structs import replace
 
 from benchmarks.bench import Bench
 from benchmarks.kafka_load import KafkaLoad
 from benchmarks.product import warm_product
 from benchmarks.report import Row
 from messages.errors import UserError
-from serving.models.versions import ModelFolder
 
 
 def measure(bench: Bench) -> Iterator[Row]:
@@ -21,7 +17,7 @@ def measure(bench: Bench) -> Iterator[Row]:
         first = product.models.wanted().version
         product.models.pin(first)
         # Three in turn: the embedder keeps the vectors of two, so each swap has to make its own.
-        versions = [_copy(product.models, first), _copy(product.models, first), first]
+        versions = [product.copy_version(), product.copy_version(), first]
         load = KafkaLoad(product.kafka, bench.workload.after_warm_up())
         load.steady(rate, 1)
         for version, _ in zip(cycle(versions), range(bench.repeats)):
@@ -42,10 +38,3 @@ def measure(bench: Bench) -> Iterator[Row]:
         yield Row(name, [count], target="0", note=f"{len(lists):,} lists came")
     if any(faults.values()):
         raise UserError("A swap has cost lists their model, or lost them")
-
-
-def _copy(models: ModelFolder, version: int) -> int:
-    manifest = replace(models.manifest(version), version=models.next_version())
-    with models.drafting(manifest) as draft:
-        shutil.copytree(models.path / str(version), draft, dirs_exist_ok=True)
-    return manifest.version

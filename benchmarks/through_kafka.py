@@ -1,6 +1,6 @@
 """Throughput and latency through Kafka. One system runs at a time, each on the same events."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
@@ -28,16 +28,16 @@ def measure(bench: Bench) -> Iterator[Row]:
     with warm_product(bench) as product:
         load = KafkaLoad(product.kafka, bench.workload.after_warm_up())
         ours = _rates(bench, load, burst)
-        yield Row("lists a second, against a textbook Faust agent", ours, textbook, "1×", "trainer off")
+        yield Row("lists a second, against a textbook Faust agent", ours, textbook, note="trainer off")
         yield Row("the same, against the published way", ours, published, "10×", f"over {articles:,} articles")
         paces = {"the textbook agent's": median(textbook) / 4, "nextread's": median(ours) / 4}
-        our_runs = [_steady_runs(bench, load, rate) for rate in paces.values()]
         with trainer_beside(product):
+            our_runs = _steady_runs(bench, load, paces.values())
             training = _rates(bench, load, burst)
-        yield Row("lists a second with the trainer on, against the textbook agent", training, textbook)
+        yield Row("lists a second with the trainer on, against the textbook agent", training, textbook, "3×")
     with _yardstick(bench, skipped=bench.repeats * burst) as load:
         load.burst(burst // _UNTIMED_SHARE)
-        their_runs = [_steady_runs(bench, load, rate) for rate in paces.values()]
+        their_runs = _steady_runs(bench, load, paces.values())
     for (whose, rate), own, theirs in zip(paces.items(), our_runs, their_runs, strict=True):
         yield _latency_row(whose, rate, own, theirs, median(textbook))
 
@@ -47,9 +47,9 @@ def _rates(bench: Bench, load: KafkaLoad, burst: int) -> list[float]:
     return [load.burst(burst) for _ in range(bench.repeats)]
 
 
-def _steady_runs(bench: Bench, load: KafkaLoad, rate: float) -> list[SteadyRun]:
-    load.steady(rate, bench.sizes.run_s / _UNTIMED_SHARE)  # the client's first sends wait for its connection
-    return [load.steady(rate, bench.sizes.run_s) for _ in range(bench.repeats)]
+def _steady_runs(bench: Bench, load: KafkaLoad, rates: Iterable[float]) -> list[list[SteadyRun]]:
+    load.steady(min(rates), bench.sizes.untimed_s)
+    return [[load.steady(rate, bench.sizes.run_s) for _ in range(bench.repeats)] for rate in rates]
 
 
 def _latency_row(whose: str, rate: float, ours: list[SteadyRun], theirs: list[SteadyRun], their_top: float) -> Row:
@@ -62,7 +62,7 @@ def _latency_row(whose: str, rate: float, ours: list[SteadyRun], theirs: list[St
     if missing := sum(run.missing for run in (*ours, *theirs)):
         note += f"; {missing:,} lists never came"
     p99s = [[run.p99_ms for run in runs] for runs in (ours, theirs)]
-    return Row(f"p99 in ms from pageview to list, at a quarter of {whose} top rate", *p99s, "3× or less", note)
+    return Row(f"p99 in ms from pageview to list, at a quarter of {whose} top rate", *p99s, "1.3× or less", note)
 
 
 @contextmanager

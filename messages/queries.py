@@ -32,6 +32,7 @@ class ListQuery(_Query, kw_only=True):
     in_transit: list[Pageview | Impression] = []  # Kafka has them, but the worker may not yet
     neighbours: list[int] = []  # for "similar": article keys, nearest first
     cosines: list[float] = []  # of those
+    model_version: int | None = None  # whose vectors gave them
 
 
 class HistoryQuery(_Query, kw_only=True):
@@ -78,6 +79,7 @@ class Endpoint(msgspec.Struct, frozen=True):
     host: str
     port: int
     token: str
+    is_encrypted: bool = False
 
     def __repr__(self) -> str:
         return f"{self.host}:{self.port}"

@@ -54,6 +54,7 @@ class BacktestResult:
     model_version: int | None
     orders: pa.Table
     goals: dict[str, GoalResult]
+    one_reader_in: int = 1  # was scored, on the busiest day
 
     @property
     def scores(self) -> pa.Table:
@@ -115,9 +116,7 @@ def backtest(
         from serving.composer import Policy
         from serving.models.versions import ModelFolder
         from training.learner import Learner, LearnerState, PageOrders
-        from training.networks.fitting import use_threads
 
-        use_threads()
         bars, used = stack.enter_context(progress_bars()), chosen.service.strategy
         models = ModelFolder(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="nextread-"))))
         state = LearnerState(chosen.training, used, features)
@@ -127,7 +126,8 @@ def backtest(
         if take := orders.unless(on_orders):
             learner.orders = PageOrders(from_ms, take, chosen.resolved_placements())
         takers = list(filter(None, [lists.unless(on_lists), samples.add if page else None]))
-        scoreboard, goals = run(chunks, learner, from_ms, takers, own)
+        needs_everyone = bool(on_lists or own or learner.orders)
+        scoreboard, goals, one_in = run(chunks, learner, from_ms, takers, own, needs_everyone)
         if unmatched := [name for name in own if not own[name].matched]:
             raise UserError(f"No list of {unmatched[0]} is for a tested pageview: check their ids, times and time zone")
         figures, leads = scoreboard.report(), scoreboard.leads(used)
@@ -135,7 +135,7 @@ def backtest(
             comparison = comparison_of_backtest(used, figures, leads.get("recall"), scoreboard.quality())
             page.write(report_page(comparison, samples, models.manifests(), log, source, from_ms))
     version = learner.recommender.switch.version
-    return BacktestResult(lists.table(), figures, leads, log.counts, version, orders.table(), goals.report())
+    return BacktestResult(lists.table(), figures, leads, log.counts, version, orders.table(), goals.report(), one_in)
 
 
 class _Kept:

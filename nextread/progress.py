@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from replay.log import Log
     from replay.readers.files import FilesOrTable
     from serving.text.settings import TextSettings
-    from training.networks.fitting import OnStep
+    from training.progress import OnStep
 
 
 def read_log(

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("nextread.roles")
 
 _THREAD_TURN_S = 0.001  # Python's usual 5 ms would show in the latency whenever a background thread runs
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # a batch makes more than the usual 2,000, and drops them itself
 _STANDBY_STATE_KEPT_S = 3600
 
 
@@ -58,9 +59,11 @@ def _worker(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
         settings, host = plan.settings, plan.settings.http.worker_host
         policy = Policy(settings.lists, settings.experiment)
         custom = load_custom(settings.training.features)
-        options = WorkerOptions(settings.service.strategy, plan.lists_from_ms, host, policy, custom)
+        options = WorkerOptions(
+            settings.service.strategy, plan.lists_from_ms, host, policy, custom, settings.service.snapshot_every_s
+        )
         worker = Worker(settings.kafka, _services(plan), options, folder)
-        gc.freeze()  # a full collection over TensorFlow's objects takes a fifth of a second
+        gc.freeze()  # a full collection over the libraries' objects takes a tenth of a second
         await worker.run(name, stop)
 
     uvloop.new_event_loop().run_until_complete(run())
@@ -122,10 +125,12 @@ def run_role(role: str, process_name: str, stop: Flag) -> None:
     plan = msgspec.json.decode(os.environ[PLAN_VARIABLE], type=Plan)
     if role in BACKGROUND:
         os.nice(BACKGROUND_NICENESS)  # before any thread starts, as each has its own
+        if sys.platform == "linux":  # then none interrupts a list as it wakes
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     folder = Path(plan.state, process_name)
     folder.mkdir(parents=True, exist_ok=True)
     name = unique_name(folder)
-    if role in ("worker", "embedder", "trainer"):
+    if role in ("worker", "embedder") and plan.settings.service.tf_serving:
         import_tensorflow()  # now: importing it for the first model would hold up the lists for seconds
     if role in ("worker", "web"):  # there may be many of these
         _RUNNERS[role](plan, folder, name, stop)
@@ -143,6 +148,7 @@ def main() -> None:
     handler.addFilter(WithoutRepeats())
     prepare_process(log_format="%(asctime)s %(levelname)s %(name)s: %(message)s", handler=handler)
     sys.setswitchinterval(_THREAD_TURN_S)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     stop, status = Flag(), 1
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     try:

@@ -30,6 +30,7 @@ class ServiceSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     milvus: str = ""
     tf_serving: str = ""
     model_dir: str = ""
+    snapshot_every_s: Annotated[float, msgspec.Meta(ge=1, le=3600)] = 300.0  # of a worker
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -26,6 +26,7 @@ OnLists = Callable[[list[Recommendation]], object]
 class Backtest(NamedTuple):
     scoreboard: Scoreboard
     goals: GoalScores
+    one_reader_in: int  # was scored, at the fewest
 
 
 def backtest(
@@ -34,17 +35,22 @@ def backtest(
     from_ms: int,
     takers: Sequence[OnLists],
     own: Mapping[str, OwnLists] = {},
+    everyone: bool = True,
 ) -> Backtest:
-    """Hands `takers` the lists for pageviews from `from_ms` on, and returns their figures."""
+    """Hands `takers` the lists for pageviews from `from_ms` on, and returns their figures.
+
+    Unless it is for `everyone`, a busy site's lists are only for the sample of readers that the models learn from.
+    """
     recommender, engine = learner.recommender, learner.recommender.engine
     scoreboard = Scoreboard(engine.catalogue, from_ms, own)
     goals = GoalScores(recommender.strategy, engine.conversions, from_ms)
+    one_in = 1
     for chunk in evenly_chunked(chunks):
         for is_conversion, alike in groupby(chunk, lambda event: type(event) is Conversion):
             events = list(alike)
             for conversion in events if is_conversion else ():
                 goals.convert(cast(Conversion, conversion))
-            for scored in learner.follow(events):
+            for scored in learner.follow(events, everyone):
                 if problems := engine.problems:
                     raise UserError(problems[0].cause)
                 scoreboard.add(scored)
@@ -53,4 +59,5 @@ def backtest(
                     lists = [message for message in recommender.lists(scored) if message.timestamp_ms >= from_ms]
                     for take in takers:
                         take(lists)
-    return Backtest(scoreboard, goals)
+        one_in = 1 if everyone else max(one_in, learner.state.sample.one_in)
+    return Backtest(scoreboard, goals, one_in)

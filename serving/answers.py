@@ -106,14 +106,16 @@ class Answers:
     def _similar(
         self, queries: Sequence[ListQuery], views: Sequence[Pageview], readers: Sequence[Reader]
     ) -> list[Answer]:
-        ids, version, answers = self._catalogue.ids, self._recommender.switch.version, []
+        ids, answers = self._catalogue.ids, []
         settings = queries[0].settings or replace(self._recommender.policy.lists, category_cap=0)
         sifted = sift(self._engine, queries, views, readers, settings)
         for query, rows in zip(queries, sifted.tolist(), strict=True):
             cosines = dict(zip(query.neighbours, np.round(query.cosines, 3).tolist(), strict=False))
             items = [Item(ids[row], cosines.get(stable_key(ids[row]))) for row in rows[: query.limit] if row]
             self._label(items)
-            answers.append(Answer(encode(Similar(query.article_id, version, items, _next_page(query, items)))))
+            answers.append(
+                Answer(encode(Similar(query.article_id, query.model_version, items, _next_page(query, items))))
+            )
         return answers
 
     def _label(self, items: Sequence[Item]) -> None:

@@ -16,6 +16,7 @@ from serving.vectors.index import IndexUnavailable
 from streams.kafka import journal
 from streams.kafka.accepted import POSITION_KEY, AcceptedReader, AcceptedWriter, Edit, decoded
 from streams.kafka.clients import DeliveryError, FencedProducer, KafkaSettings
+from streams.status.board import StatusBoard
 from streams.status.heartbeat import Heartbeat
 from streams.status.roles import EmbedderStatus
 
@@ -24,6 +25,10 @@ log = logging.getLogger(__name__)
 _ANNOUNCE_AGAIN_S = 6 * 3600  # so that retention never takes the last announcement
 _PREVIOUS_KEPT_S = 600
 _RETRY_S = 1.0
+_LOOK_EVERY_S = 0.4
+_GATHER_S = 0.25  # a round for one article costs almost as much as one for thirty
+_BACKLOG = 1000
+_WORKERS_AWAITED_S = 20.0
 
 
 class EmbedderRole:
@@ -43,6 +48,8 @@ class EmbedderRole:
         self._position = 0
         self._announced_s = time.monotonic()
         self._previous, self._retire_at_s = 0, 0.0
+        self._board: StatusBoard | None = None
+        self._is_busy = False
         self._kept: set[int] = set()
         self._status = EmbedderStatus()
 
@@ -51,7 +58,8 @@ class EmbedderRole:
             self._accepted.wait_until_whole()
             backlog_end = self._accepted.catalogue_end()
             while not stop.is_set():
-                self._read(0 if self._embedder.pending else 0.1)
+                self._read(0 if self._is_busy else _LOOK_EVERY_S)
+                self._is_busy = False
                 if self._reader.has_reached(backlog_end):  # not before, as the newest articles are to go first
                     self._status.problems = self._work()
 
@@ -86,11 +94,32 @@ class EmbedderRole:
         self._keep_versions_in_use(wanted.version)
         embedder.add_version(wanted)
         self._note_progress()
-        embedder.work()
+        has_worked = embedder.work(on_archive=not self._heed_workers())
+        self._is_busy = has_worked and bool(embedder.pending)
         self._note_progress()
         is_fit = embedder.is_fit_to_replace(wanted.version, self._status.announced)
         if is_fit and (self._may_lack_vectors or not embedder.pending):
             self._announce(wanted.version)
+        if embedder.has_archive(live := self._status.announced):
+            self._status.whole = live
+        else:
+            self._retire_at_s = time.monotonic() + _PREVIOUS_KEPT_S
+        if has_worked and not self._is_busy and self._may_lack_vectors:
+            time.sleep(_GATHER_S)
+
+    def _heed_workers(self) -> bool:
+        """While there is a backlog, what they lack goes first. Says whether one is loading the live version."""
+        if self._embedder.pending < _BACKLOG:
+            if self._board:
+                self._board.close()
+            self._board = None
+            return False
+        self._board = self._board or StatusBoard(self._kafka)
+        self._board.refresh()
+        workers = self._board.workers()
+        self._embedder.hurry([key for worker in workers for key in worker.lacking_vectors])
+        is_new = time.monotonic() - self._announced_s < _WORKERS_AWAITED_S
+        return is_new and any(worker.model_version != self._status.announced for worker in workers)
 
     def _note_progress(self) -> None:
         self._status.pending, self._status.position = self._embedder.pending, self._position
@@ -109,12 +138,13 @@ class EmbedderRole:
             self._keep_versions_in_use(version)
 
     def _keep_versions_in_use(self, wanted: int) -> None:
-        """Workers use the previous version until they have loaded the live one. Any other would only hold things up."""
+        """Workers use the previous version until they have loaded the live one, and `similar` uses the whole one."""
         if (live := self._status.announced) is None:
             # Nothing is dropped: the index may hold a version from before a restart, which workers still use.
             self._embedder.work_only_on({wanted})
             return
-        versions = {wanted, live, self._previous if time.monotonic() < self._retire_at_s else live}
+        previous = self._previous if time.monotonic() < self._retire_at_s else live
+        versions = {wanted, live, previous, self._status.whole or live}
         if versions != self._kept:
             # Milvus cannot fence an embedder that has been replaced, so Kafka is asked first.
             AcceptedWriter(self._kafka, self._producer).put_note("collections", sorted(versions))

@@ -5,6 +5,7 @@ from typing import Protocol
 from serving.snapshots import Snapshot
 from streams.kafka.clients import KafkaSettings
 from streams.kafka.journal import JournalReader
+from streams.kafka.reading import Pace
 
 
 class _Folded(Protocol):
@@ -12,11 +13,11 @@ class _Folded(Protocol):
 
 
 def resume[State: _Folded](
-    snapshot: Snapshot, blank: State, kafka: KafkaSettings, lazily: bool = False
+    snapshot: Snapshot, blank: State, kafka: KafkaSettings, pace: Pace
 ) -> tuple[State | None, JournalReader]:
     """The saved state with the journal from there, or else None with the journal from its oldest entry."""
     state = snapshot.load(blank)
-    journal = JournalReader(kafka, state.offset if state else 0, lazily)
+    journal = JournalReader(kafka, state.offset if state else 0, pace)
     if state and state.offset != journal.offset:  # it has missed withdrawals and deletions
         snapshot.discard()
         state = None

@@ -14,11 +14,11 @@ from serving.snapshots import Snapshot
 from streams.kafka.accepted import AcceptedReader
 from streams.kafka.clients import KafkaSettings
 from streams.kafka.journal import position_after
+from streams.kafka.reading import Pace
 from streams.resuming import resume
 from streams.status.heartbeat import Heartbeat
 from streams.status.roles import TrainerStatus
 from training.learner import Learner, LearnerState
-from training.networks.fitting import use_threads
 from training.settings import TrainingSettings
 
 _SNAPSHOT_AFTER_RUN_S = 60.0
@@ -51,13 +51,13 @@ class Trainer:
         # What it has gathered is of no use with another text, history or width of the candidates.
         made_for = settings.text.field, settings.text.tokens, settings.history, quotas_for(options.strategy).width
         self._snapshot = Snapshot(folder / "learner.npz", str(made_for))
-        state, self._journal = resume(self._snapshot, LearnerState(settings, options.strategy), kafka, lazily=True)
+        state, self._journal = resume(self._snapshot, LearnerState(settings, options.strategy), kafka, Pace.LAZY)
         self._starts_over = state is None
-        use_threads(options.spare_cores)
         logs = models.path / "tensorboard"
         self._learner = Learner(
             settings, options.strategy, models, self._leave_if_stopped, logs, state, options.survives_failures
         )
+        self._learner.spare_cores = options.spare_cores
         self._status = TrainerStatus(self._learner.pageviews, self._learner.state.position)
         self._saved_runs, self._saved_s, self._has_unsaved_deletion = 0, time.monotonic(), False
 
@@ -73,7 +73,7 @@ class Trainer:
             accepted.wait_until_whole()
             deletions = accepted.deletions()
             while not self._stop.is_set():
-                entries = self._journal.read(0.1)
+                entries = self._journal.read(0.5)
                 if events := [event for entry in entries for event in entry.events]:
                     learner.take_in(deletions.sifted(events))
                     self._has_unsaved_deletion |= any(type(event) is Forget for event in events)

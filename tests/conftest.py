@@ -1,5 +1,6 @@
 """Real servers, started once for the whole test run."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -12,6 +13,9 @@ from nextread.local.milvus import start_milvus, wait_for_milvus
 from streams.kafka.admin import ensure_topics
 from streams.kafka.clients import KafkaSettings
 from tests.site import own_topics
+
+# Java's second compiler pays off only after a minute of load.
+os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
 
 _WARM_UP = "import pathlib, tests.desk; tests.desk.Desk(pathlib.Path()).recommender.warm_up()"
 

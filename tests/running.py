@@ -98,6 +98,11 @@ class Running:
         self._board = self._board or StatusBoard(self.kafka, timeout_s=2)
         return self._board.summary()
 
+    def stop_watching(self):
+        """Until the next summary."""
+        self._board.close()
+        self._board = None
+
     def settle(self, workers=None, timeout_s=300):
         """Waits until everything that Kafka holds has been handled."""
 

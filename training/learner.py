@@ -5,8 +5,9 @@ The trainer, `nextread train` and the backtest are all this loop.
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from messages.events import Event, Forget, Impression, ModelLive
 from messages.placements import Placement
@@ -31,10 +32,12 @@ from training.data.examples import Examples
 from training.data.page_examples import PageExamples
 from training.data.reads import ReadWindow
 from training.data.sampling import ReaderSample
-from training.networks.fitting import OnStep
-from training.retraining import Retraining, TrainingData
+from training.progress import OnStep
 from training.schedule import Schedule
 from training.settings import TrainingSettings
+
+if TYPE_CHECKING:
+    from training.retraining import Retraining
 
 log = logging.getLogger(__name__)
 
@@ -92,7 +95,7 @@ class Learner:
     ) -> None:
         self.state = state or LearnerState(settings, strategy)
         self.state.engine.model_version = None
-        self.runs = 0
+        self.runs = self.spare_cores = 0
         self.orders: PageOrders | None = None
         self.problem: Problem | None = None  # of the last run
         scorer = LocalScorer(models.path)
@@ -102,7 +105,7 @@ class Learner:
         self._models = models
         self._survive_failures = survive_failures
         self._embedder = index.embedder
-        self._retraining = Retraining(settings, models, on_step, logs, may_omit_text=survive_failures)
+        self._on_step, self._logs = on_step, logs
         newest = models.newest()
         # The store holds the texts as the settings say, which another version could not read.
         self._upcoming = newest if newest and newest.text == settings.text else None
@@ -183,6 +186,8 @@ class Learner:
         live = self._models.newest()
         if not new_pageviews or (live and now_ms <= live.trained_through_ms):
             return None  # an earlier process has already trained on these events
+        from training.retraining import TrainingData
+
         self._use_upcoming_version()
         new_pageviews //= state.sample.one_in
         gathered = engine.features, engine.catalogue, state.text_store, state.reads, state.examples, state.pages
@@ -197,6 +202,15 @@ class Learner:
             cause = " ".join(str(error).split())[:300] or type(error).__name__
             self.problem = Problem("training_failed", f"The last training run failed: {cause}")
         return self._upcoming
+
+    @cached_property
+    def _retraining(self) -> Retraining:
+        """Only a run needs TensorFlow, and on a quiet site the next may be a day away."""
+        from training.networks.fitting import use_threads
+        from training.retraining import Retraining
+
+        use_threads(self.spare_cores)
+        return Retraining(self._settings, self._models, self._on_step, self._logs, self._survive_failures)
 
     def _find_in_sample(self, user_id: str) -> Reader | None:
         return self.state.readers.find(user_id) if self.state.sample.has(user_id) else None

@@ -31,7 +31,8 @@ from training.data.reads import Draw, Reads, ReadWindow, deep_enough, with_disti
 from training.gate import RECORD_LENGTH, has_lost_to_follow, is_worse, reciprocal_ranks
 from training.networks import page_ranker
 from training.networks.combined import Networks
-from training.networks.fitting import Batch, OnStep, side_by_side
+from training.networks.fitting import Batch, side_by_side
+from training.progress import OnStep
 from training.ranker_plan import plan_ranker
 from training.settings import TrainingSettings
 

@@ -86,6 +86,10 @@ def backtest(
     print_counts(result.log)
     if not as_json:
         _print_comparison(result.figures)
+        if result.one_reader_in > 1:
+            results.print(
+                f"On the busiest days one reader in {result.one_reader_in} was scored. --out scores everyone."
+            )
         for measure, lead in result.leads.items():
             results.print(
                 f"{_MEASURES[measure]}: {strategy} is {lead.value:+.3f} ±{lead.margin:.3f} against {lead.over}"
@@ -98,6 +102,7 @@ def backtest(
     details = {
         "leads": result.leads,
         "goals": result.goals,
+        "one_reader_in": result.one_reader_in,
         "model_version": result.model_version,
         "seconds": round(time.monotonic() - began_s, 1),
     }

@@ -82,6 +82,7 @@ def run(
                     "milvus": service.settings.service.milvus,
                 }
             )
+        service.board.rest()
         while True:
             service.watch()
-            time.sleep(0.2)
+            time.sleep(0.5)

@@ -87,9 +87,7 @@ def _train(
     from serving.models.versions import ModelFolder
     from serving.snapshots import Snapshot
     from training.learner import Learner, LearnerState
-    from training.networks.fitting import use_threads
 
-    use_threads()
     models = ModelFolder(folder)
     checkpoint = Snapshot(folder / "train-checkpoint.npz", f"{source} {settings.training}")
     state = checkpoint.load(LearnerState(settings.training, "fused")) if source else None

@@ -20,9 +20,7 @@ NAME = "kafka"
 _JAVA_OPTIONS = (
     "-Xms96m",
     "-Xmx512m",
-    # The simplest collector and compiler start soonest and leave the cores to the workers.
-    "-XX:+UseSerialGC",
-    "-XX:TieredStopAtLevel=1",
+    "-XX:+UseSerialGC",  # the simplest collector leaves the cores to the workers
     "-XX:+ExitOnOutOfMemoryError",
     "-XX:-UsePerfData",
     "-Djava.net.preferIPv4Stack=true",
@@ -60,7 +58,7 @@ _SETTINGS = {
     "log.segment.bytes": 128 * 2**20,
     "log.index.size.max.bytes": 2**20,
     # After kill -9 the node may not register again until its old session has run out.
-    "broker.heartbeat.interval.ms": 250,
+    "broker.heartbeat.interval.ms": 500,
     "broker.session.timeout.ms": 3000,
 }
 

@@ -23,7 +23,9 @@ def start_milvus(supervisor: Supervisor, folder: Path, port: int | None = None) 
     port = free_port(port, "Milvus")
     # One request at a time: Lite's collections expect a single writer.
     options = ["--data-dir", folder, "--host", LOOPBACK, "--port", port, "--max-workers", 1]
-    supervisor.start(NAME, python_argv("milvus_lite", "server", *options), _ENVIRONMENT, is_essential=False)
+    supervisor.start(
+        NAME, python_argv("nextread.local.milvus_server", "server", *options), _ENVIRONMENT, is_essential=False
+    )
     return f"http://{LOOPBACK}:{port}"
 
 

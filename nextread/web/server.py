@@ -54,7 +54,7 @@ async def serve(plan: Plan, name: str, stop: Flag) -> None:
     following = asyncio.gather(backend.workers.follow(), backend.articles.follow(), app[ACCESS].sessions.follow())
     with Heartbeat(plan.settings.kafka, name, backend.status):
         while not stop.is_set():
-            await asyncio.sleep(0.1)
+            await asyncio.sleep(0.25)
             if following.done():
                 following.result()
     await runner.cleanup()

@@ -15,7 +15,7 @@ from nextread.web.keys import Keys, Level
 from nextread.web.replies import Refusal, unavailable
 from streams.kafka.accepted import NOTES, decoded, write_note
 from streams.kafka.clients import DeliveryError, KafkaSettings
-from streams.kafka.reading import TopicReader
+from streams.kafka.reading import Pace, TopicReader
 
 PREFIX = b"session-"
 LASTS_S = 12 * 3600
@@ -57,7 +57,7 @@ class Sessions:
     async def follow(self) -> None:
         if not self._signers:
             return
-        reader = TopicReader(self._kafka, {(self._kafka.accepted_topic, NOTES): 0}, uncommitted=True)
+        reader = TopicReader(self._kafka, {(self._kafka.accepted_topic, NOTES): 0}, Pace.FOLLOWING, uncommitted=True)
         while True:
             for message in (messages := reader.read(0)):
                 key = message.key() or b""

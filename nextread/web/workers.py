@@ -5,6 +5,7 @@ import math
 import random
 import time
 from contextlib import suppress
+from itertools import count
 
 from msgspec.structs import replace
 
@@ -14,10 +15,11 @@ from messages.queries import Answer, Endpoint, ListQuery, Query
 from nextread.web.replies import unavailable
 from streams.kafka.clients import KafkaSettings, KafkaUnavailable
 from streams.status.board import StatusBoard
-from streams.status.roles import WebStatus
+from streams.status.roles import EmbedderStatus, WebStatus
 from streams.worker.queries import MOST_QUERIES, WorkerLine
 
 _LOOK_EVERY_S = 0.2
+_LOOKS_A_REFRESH = 5
 _ANSWERED_WITHIN_S = 5.0
 _ASK_AGAIN_AFTER_S = 0.02
 _OWN_REPORT_WITHIN_MS = 2500
@@ -31,7 +33,7 @@ class Workers:
         """A worker is given `most_queries` at once."""
         self._most_queries = most_queries
         self._patience_s = patience_s
-        self.model_version: int | None = None
+        self.searched_version: int | None = None  # for similar articles
         self.outage: Problem | None = Problem("role_down", "The web role is starting")
         self.problems: list[Problem] = []
         self._board = StatusBoard(kafka, timeout_s=2)
@@ -40,6 +42,7 @@ class Workers:
         # A shard keeps its last worker until another claims it, since a silence may be Kafka's and not the worker's.
         self._owners: dict[int, Endpoint] = {}
         self._heard: dict[int, Endpoint] = {}
+        self._whole_version: int | None = None
         self._well_s = self._kafka_failed_s = -math.inf
 
     def has_owner(self, user_id: str) -> bool:
@@ -58,9 +61,12 @@ class Workers:
         raise unavailable("no worker is ready to answer")
 
     async def follow(self) -> None:
-        while True:
+        for look in count():
             try:
-                await asyncio.to_thread(self._board.refresh)
+                if look % _LOOKS_A_REFRESH and self._well_s > self._kafka_failed_s:
+                    self._board.glance()
+                else:
+                    await asyncio.to_thread(self._board.refresh)
                 self._note_workers()
                 outage, self.problems = self._board.outage(), self._board.problems()
                 # While Kafka waits for a dead replica it holds up every report, this role's too, and gives no error.
@@ -91,7 +97,10 @@ class Workers:
         }
         if workers:
             self.shard_count = workers[-1].shard_count
-            self.model_version = max(worker.model_version or 0 for worker in workers) or None
+        if embedder := self._board.one(EmbedderStatus):
+            self._whole_version = embedder.whole
+        if workers:
+            self.searched_version = self._whole_version or max(worker.model_version or 0 for worker in workers) or None
 
     def _line_for(self, query: Query) -> WorkerLine | None:
         shard = shard_of(query.user_id, self.shard_count) if query.user_id else query.shard

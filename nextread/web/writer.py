@@ -1,6 +1,7 @@
 """Writes to Kafka for many requests at once: those that come during one flush share the next."""
 
 import asyncio
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,6 +14,7 @@ from serving.disk import disk_problem
 from streams.kafka.clients import DeliveryError, KafkaSettings, Producer
 
 _CONFIRMED_WITHIN_S = 10.0
+_LOOK_AT_DISK_EVERY_S = 0.02
 _MOST_WAITING_BYTES = 64 * 2**20
 
 
@@ -27,6 +29,8 @@ class Writer:
     def __init__(self, kafka: KafkaSettings, broker_disk: Path | None) -> None:
         """`broker_disk` is a folder on the disk of the local broker, if that is the one in use."""
         self._broker_disk = broker_disk
+        self._disk_problem: Problem | None = None
+        self._looked_s = 0.0
         self._kafka = kafka
         self._producer = Producer(kafka, linger_ms=0)
         self._thread = ThreadPoolExecutor(1)
@@ -36,7 +40,9 @@ class Writer:
         self._sender: asyncio.Task[None] | None = None
 
     def problem(self) -> Problem | None:
-        return disk_problem(self._broker_disk) if self._broker_disk else None
+        if self._broker_disk and time.monotonic() - self._looked_s > _LOOK_AT_DISK_EVERY_S:
+            self._disk_problem, self._looked_s = disk_problem(self._broker_disk), time.monotonic()
+        return self._disk_problem
 
     async def write(self, records: Sequence[Record]) -> None:
         """Returns once Kafka has them all."""

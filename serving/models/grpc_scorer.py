@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import grpc
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from serving.grpc_options import channel_options
+from serving.models.padding import in_few_sizes
 from serving.models.scorer import ScorerUnavailable, Tensors
 
 _MESSAGE_LIMITS = {"grpc.max_send_message_length": 2**30, "grpc.max_receive_message_length": 2**30}
@@ -52,6 +53,9 @@ class GrpcScorer:
         """TF Serving unloads a version when its folder is deleted."""
 
     def call(self, version: int, signature: str, inputs: Mapping[str, NDArray[Any]]) -> Tensors:
+        return in_few_sizes(partial(self._predict, version, signature), inputs)
+
+    def _predict(self, version: int, signature: str, inputs: Tensors) -> Tensors:
         import tensorflow as tf
         from tensorflow_serving.apis.predict_pb2 import PredictRequest
 

@@ -1,26 +1,44 @@
-"""SavedModels run in this process the way TF Serving runs them: a session, fed and fetched by signature."""
+"""SavedModels run in this process.
 
-import os
-from collections.abc import Mapping
+ONNX Runtime runs them, since TensorFlow takes seconds to import, 300 MiB, and milliseconds for each new size of batch.
+TensorFlow is left with the versions that cannot be translated, as another release of Keras may export them.
+"""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.unknown_fields import UnknownFieldSet
 from numpy.typing import NDArray
+from tensorboard.compat.proto.meta_graph_pb2 import MetaGraphDef
 
 from serving.models.scorer import ScorerUnavailable, Tensors
+from serving.models.translation import Translation, Untranslatable, numpy_type
+
+log = logging.getLogger(__name__)
+
+_META_GRAPHS = 2  # the field of a SavedModel, whose own message type comes only with TensorFlow
+
+type _Run = Callable[[Mapping[str, NDArray[Any]]], Sequence[NDArray[Any]]]
 
 
 class LocalScorer:
-    """Runs `folder/<version>/` on the CPU."""
+    """Runs `folder/<version>/` on the CPU, in the caller's thread."""
 
-    def __init__(self, folder: Path, threads: int = 1) -> None:
+    def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._threads = threads
         self._versions: dict[int, dict[str, _Signature]] = {}
 
     def load(self, version: int) -> None:
         if version not in self._versions:
-            self._versions[version] = _load(self._folder / str(version), self._threads)
+            path = self._folder / str(version)
+            try:
+                self._versions[version] = _load(path)
+            except Exception as error:  # neither runtime's errors have a common kind
+                raise ScorerUnavailable(f"Cannot load the model in {path}: {_in_brief(error)}") from error
 
     def unload(self, version: int) -> None:
         self._versions.pop(version, None)  # the session closes once the last call in flight lets go of it
@@ -33,44 +51,40 @@ class LocalScorer:
 
 
 class _Signature:
-    def __init__(self, session: Any, definition: Any) -> None:
-        import tensorflow as tf
-        from tensorflow.core.protobuf.config_pb2 import CallableOptions
-
-        self._failure = tf.errors.OpError
-        self._inputs = {name: tf.as_dtype(info.dtype).as_numpy_dtype for name, info in definition.inputs.items()}
-        self._outputs = list(definition.outputs)
-        options = CallableOptions(
-            feed=[definition.inputs[name].name for name in self._inputs],
-            fetch=[definition.outputs[name].name for name in self._outputs],
-        )
-        # The public `make_callable` falls back on `run` when there are feeds. This also optimises the graph now.
-        self._run = session._make_callable_from_options(options)
+    def __init__(self, definition: Any, run: _Run) -> None:
+        self._inputs = {name: numpy_type(info.dtype) for name, info in definition.inputs.items()}
+        self._outputs = sorted(definition.outputs)
+        self._run = run
 
     def __call__(self, inputs: Mapping[str, NDArray[Any]]) -> Tensors:
         if {name: array.dtype for name, array in inputs.items()} != self._inputs:
-            expected = ", ".join(f"{name} as {dtype.__name__}" for name, dtype in sorted(self._inputs.items()))
+            expected = ", ".join(f"{name} as {dtype}" for name, dtype in sorted(self._inputs.items()))
             raise ScorerUnavailable(f"The model takes {expected}")
         try:
-            return dict(zip(self._outputs, self._run(*[inputs[name] for name in self._inputs]), strict=True))
-        except self._failure as error:
-            raise ScorerUnavailable(f"The model failed: {' '.join(error.message.split())[:300]}") from error
+            return dict(zip(self._outputs, self._run(inputs), strict=True))
+        except Exception as error:
+            raise ScorerUnavailable(f"The model failed: {_in_brief(error)}") from error
 
 
-def _load(path: Path, threads: int) -> dict[str, _Signature]:
-    # Without this the first session's thread count would bind the whole process, training included.
-    os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "1")
-    import tensorflow as tf
-    from tensorflow.python.saved_model.loader_impl import SavedModelLoader
-
-    config = tf.compat.v1.ConfigProto(
-        device_count={"GPU": 0},
-        intra_op_parallelism_threads=threads,
-        inter_op_parallelism_threads=-1,  # in the caller's thread
-    )
+def _load(path: Path) -> dict[str, _Signature]:
+    fields = UnknownFieldSet(Empty.FromString((path / "saved_model.pb").read_bytes()))
+    [model] = [MetaGraphDef.FromString(field.data) for field in fields if field.field_number == _META_GRAPHS]
+    definitions = {name: definition for name, definition in model.signature_def.items() if not name.startswith("__")}
     try:
-        session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
-        definitions = SavedModelLoader(str(path)).load(session, [tf.saved_model.SERVING]).signature_def
-        return {name: _Signature(session, definitions[name]) for name in definitions if not name.startswith("__")}
-    except (OSError, RuntimeError, ValueError, tf.errors.OpError) as error:
-        raise ScorerUnavailable(f"Cannot load the model in {path}: {' '.join(str(error).split())[:300]}") from error
+        return {name: _Signature(each, _translated(model.graph_def, each)) for name, each in definitions.items()}
+    except Untranslatable as operation:
+        log.info("%s has the operation %s, so TensorFlow runs it", path, operation)
+        from serving.models.tensorflow_session import Session
+
+        session = Session(path)
+        return {name: _Signature(each, session.runner(each)) for name, each in definitions.items()}
+
+
+def _translated(graph_def: Any, definition: Any) -> _Run:
+    translation = Translation(graph_def, definition)
+    outputs = [value for _, value in sorted(translation.outputs.items())]
+    return partial(translation.graph.session(outputs).run, outputs)
+
+
+def _in_brief(error: Exception) -> str:
+    return " ".join(str(error).split())[:300]

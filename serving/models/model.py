@@ -1,7 +1,5 @@
 """One model version, ready to score: its vectors are its own, and every request names it."""
 
-from bisect import bisect_left
-
 import numpy as np
 
 from ranking.arrays import Floats, Rows
@@ -22,10 +20,6 @@ from serving.vectors.lookups import Lookups
 from serving.waiting import Waiting
 
 EXPLAINED = LIST_LENGTH + 4  # the editorial rules may pass over a few
-# TensorFlow spends 2 to 4 ms on compiling for a size that it has not seen lately, and keeps only about 40 sizes.
-# The large ones avoid multiples of 16, as does the size of a batch.
-_REQUEST_SIZES = (1, 2, 4, 8, 12, 16, 24, 32, 48, 62, 94, 126, 158, 206, 250)
-_LISTS_AXIS = {"features": 1, "affinities": 1, "showings": 1, "context": 0, "candidates": 0, "history": 0}
 
 
 class Model:
@@ -49,7 +43,7 @@ class Model:
 
     def score(self, candidates: Candidates, explained: int) -> ModelScores | None:
         """MARS, the sequence model and the ranker, in one call."""
-        manifest, count = self.manifest, len(candidates.places)
+        manifest = self.manifest
         request: Tensors = {
             "features": self._features(candidates.features),
             "context": self._context(candidates.context, axis=1),
@@ -59,7 +53,7 @@ class Model:
         if manifest.dimensions:
             # Even with no list to score, since it learns from other workers' pageviews too.
             request["affinities"] = self._own_affinities(self._affinities(candidates))
-        if not count:
+        if not candidates.places:
             return None
         if manifest.dimensions:
             histories = candidates.histories(manifest.history, manifest.min_depth)
@@ -68,18 +62,16 @@ class Model:
         if manifest.showings and candidates.showings is not None:
             request["showings"] = self._showings(candidates.showings)
         is_page = "showings" in request
-        outputs = self._scorer.call(manifest.version, "page" if is_page else "score", _padded(request, count))
-        next_read = outputs["next_read" if is_page else "fused"][:count]
+        outputs = self._scorer.call(manifest.version, "page" if is_page else "score", request)
+        next_read = outputs["next_read" if is_page else "fused"]
         scores = ModelScores(manifest.version, None, None, next_read=next_read, by_page_ranker=is_page)
         if manifest.ranks or is_page:
-            scores = scores._replace(
-                fused=outputs["fused"][:count], drivers=Drivers(outputs["best"], outputs["drivers"])
-            )
+            scores = scores._replace(fused=outputs["fused"], drivers=Drivers(outputs["best"], outputs["drivers"]))
         if manifest.dimensions:
             if candidates.showings is None:  # a page's reader is at no article
                 self.lookups.need_neighbours(candidates.places, outputs["prediction"])
             meanings = Meanings(histories, *self.vectors.space(SEQUENCE))
-            scores = scores._replace(text=self._text(outputs["text"])[:, :count], meanings=meanings)
+            scores = scores._replace(text=self._text(outputs["text"]), meanings=meanings)
         return scores
 
     def want_vectors(self, rows: Rows) -> None:
@@ -92,18 +84,6 @@ class Model:
             np.concatenate([views.article, views.trail.ravel(), requests.reads["article"], requests.candidates.ravel()])
         )
         return self._affinity.describe(views, requests, *self.vectors.space(SEQUENCE))
-
-
-def _padded(request: Tensors, count: int) -> Tensors:
-    """With empty lists, up to the next of the request sizes."""
-    size = _REQUEST_SIZES[bisect_left(_REQUEST_SIZES, count)] if count < _REQUEST_SIZES[-1] else count
-    if size == count:
-        return request
-    for name in request.keys() & _LISTS_AXIS.keys():
-        array, axis = request[name], _LISTS_AXIS[name]
-        blanks = np.zeros((*array.shape[:axis], size - count, *array.shape[axis + 1 :]), array.dtype)
-        request[name] = np.concatenate([array, blanks], axis)
-    return request
 
 
 def blank_requests(manifest: Manifest) -> dict[str, Tensors]:

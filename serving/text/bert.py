@@ -1,99 +1,124 @@
-"""A BERT sentence encoder in TensorFlow, run straight from its safetensors."""
+"""A BERT sentence encoder in ONNX Runtime, built straight from its safetensors."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from itertools import batched, chain
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from messages.errors import UserError
+from serving.onnx_graph import Graph
 from serving.text.encoder_config import EncoderConfig
 from serving.text.encoder_files import TOKENIZER, WEIGHTS, EncoderFiles
 from serving.text.encoder_tokenizer import EncoderTokenizer
 
+_TOKENS_A_CALL = 192
 _WORDS = "embeddings.word_embeddings.weight"
 
 
 class Bert:
-    """Takes one text at a time: in a batch, padding and the other texts would change a vector's last bits."""
+    """Only texts of one length share a call: padding is wasted work, and would change a vector's last bits."""
 
     def __init__(self, files: EncoderFiles, config: EncoderConfig, prompt: str, max_tokens: int) -> None:
-        self._files = files
-        self._config = config
         self._tokenizer = EncoderTokenizer(files.path(config.bert_folder, TOKENIZER), config, prompt, max_tokens)
-        self._weights: dict[str, tf.Tensor] = {}
-        with tf.device("CPU"):
-            # Four fifths of the file are word vectors. They stay on disk, mapped, and are read by the row.
-            self._words = self._load(config.bert_folder, prefix="").get_slice(_WORDS)
-            for folder in config.dense:
-                self._load(folder, prefix=f"{folder}.")
-        words = tf.TensorSpec([None, config.bert.hidden_size])
-        self._sentence_vector = tf.function(self._forward, autograph=False).get_concrete_function(words)
+        weights = {"": _opened(files, config.bert_folder)} | {folder: _opened(files, folder) for folder in config.dense}
+        # Four fifths of the file are word vectors. They stay on disk, mapped, and are read by the row.
+        self._words = weights[""].get_slice(_WORDS)
+        network = _Network(config, weights, self._tokenizer.prompt_tokens)
+        self._session = network.graph.session([network.sentence_vector()])
 
-    def encode(self, text: str) -> NDArray[np.float32]:
-        words = np.concatenate([self._words[token : token + 1] for token in self._tokenizer.ids(text)])
-        with tf.device("CPU"):
-            return np.asarray(self._sentence_vector(tf.constant(words, tf.float32)))
+    def encode(self, texts: Sequence[str], pool: Executor) -> dict[str, NDArray[np.float32]]:
+        tokens = {text: self._tokenizer.ids(text) for text in texts}
+        by_length: defaultdict[int, list[str]] = defaultdict(list)
+        for text, ids in tokens.items():
+            by_length[len(ids)].append(text)
+        batches = [
+            batch
+            for length, alike in by_length.items()
+            for batch in batched(alike, max(_TOKENS_A_CALL // length, 1), strict=False)
+        ]
+        vectors = pool.map(self._vectors, ([tokens[text] for text in batch] for batch in batches))
+        return dict(zip(chain.from_iterable(batches), chain.from_iterable(vectors), strict=True))
 
-    def _load(self, folder: str, prefix: str) -> Any:
-        path = self._files.path(folder, WEIGHTS)
-        try:
-            tensors: Any = safe_open(path, "numpy")
-        except SafetensorError as error:
-            raise UserError(f"{path} is damaged ({error}): delete it and download it again") from error
-        for name in set(tensors.keys()) - {_WORDS}:
-            self._weights[prefix + name] = tf.constant(tensors.get_tensor(name).astype(np.float32))
-        return tensors
+    def _vectors(self, tokens: list[list[int]]) -> NDArray[np.float32]:
+        words = np.array([[self._words[token : token + 1][0] for token in ids] for ids in tokens], np.float32)
+        return np.asarray(self._session.run(None, {"words": words})[0])
 
-    def _forward(self, words: tf.Tensor) -> tf.Tensor:
-        """[tokens, hidden] word vectors to one unit vector."""
-        positions = self._weights["embeddings.position_embeddings.weight"][: tf.shape(words)[0]]
-        segment = self._weights["embeddings.token_type_embeddings.weight"][0]
-        states = self._normalize("embeddings.LayerNorm", words + positions + segment)
-        for number in range(self._config.bert.num_hidden_layers):
+
+def _opened(files: EncoderFiles, folder: str) -> Any:
+    path = files.path(folder, WEIGHTS)
+    try:
+        return safe_open(path, "numpy")
+    except SafetensorError as error:
+        raise UserError(f"{path} is damaged ({error}): delete it and download it again") from error
+
+
+class _Network:
+    def __init__(self, config: EncoderConfig, weights: dict[str, Any], prompt_tokens: int) -> None:
+        """`weights` are by folder, and BERT's own are under ""."""
+        self.graph = Graph()
+        self._config = config
+        self._weights = weights
+        self._prompt_tokens = prompt_tokens
+
+    def sentence_vector(self) -> str:
+        """From word vectors [texts, tokens, hidden] to one unit vector for each text."""
+        graph, config = self.graph, self._config
+        words = graph.input("words", np.float32, [None, None, config.bert.hidden_size])
+        positions = self._weight("embeddings.position_embeddings.weight")
+        positions = positions + self._weight("embeddings.token_type_embeddings.weight")[0]
+        used = graph("Slice", positions, [0], graph("Shape", words, start=1, end=2), [0])
+        states = self._normalize("embeddings.LayerNorm", words, used)
+        for number in range(config.bert.num_hidden_layers):
             layer = f"encoder.layer.{number}"
-            attended = self._linear(f"{layer}.attention.output.dense", self._attend(f"{layer}.attention.self", states))
-            states = self._normalize(f"{layer}.attention.output.LayerNorm", states + attended)
-            widened = tf.nn.gelu(self._linear(f"{layer}.intermediate.dense", states))
-            narrowed = self._linear(f"{layer}.output.dense", widened)
-            states = self._normalize(f"{layer}.output.LayerNorm", states + narrowed)
-        pooled = self._pool(states)
-        for folder in self._config.head:
-            pooled = self._dense(folder, pooled) if folder in self._config.dense else tf.math.l2_normalize(pooled)
-        return tf.math.l2_normalize(pooled[0, : self._config.dimensions])
+            attended = self._linear(self._attend(f"{layer}.attention.self", states), f"{layer}.attention.output.dense")
+            states = self._normalize(f"{layer}.attention.output.LayerNorm", states, attended)
+            widened = graph("com.microsoft.Gelu", self._linear(states, f"{layer}.intermediate.dense"))
+            states = self._normalize(
+                f"{layer}.output.LayerNorm", states, self._linear(widened, f"{layer}.output.dense")
+            )
+        first = 0 if config.pools_prompt else self._prompt_tokens
+        end = first + 1 if config.pools_first_token else config.max_tokens
+        pooled = graph("ReduceMean", graph("Slice", states, [first], [end], [1]), [1], keepdims=False)
+        for folder in config.head:
+            pooled = self._dense(folder, pooled) if folder in config.dense else graph("LpNormalization", pooled)
+        return graph("LpNormalization", graph("Slice", pooled, [0], [config.dimensions], [1]))
 
-    def _pool(self, states: tf.Tensor) -> tf.Tensor:
-        if not self._config.pools_prompt:
-            states = states[self._tokenizer.prompt_tokens :]
-        return states[:1] if self._config.pools_first_token else tf.reduce_mean(states, 0, keepdims=True)
+    def _dense(self, folder: str, inputs: str) -> str:
+        graph, layer = self.graph, self._config.dense[folder]
 
-    def _dense(self, folder: str, inputs: tf.Tensor) -> tf.Tensor:
-        layer = self._config.dense[folder]
-        outputs = self._linear(f"{folder}.linear", inputs)
-        if layer.activation_function.endswith("Tanh"):
-            outputs = tf.tanh(outputs)
+        def linear(name: str) -> str:
+            outputs = graph("MatMul", inputs, self._weight(f"{name}.weight", folder).T)
+            has_bias = f"{name}.bias" in self._weights[folder].keys()  # noqa: SIM118
+            return graph("Add", outputs, self._weight(f"{name}.bias", folder)) if has_bias else outputs
+
+        outputs = graph("Tanh", linear("linear")) if layer.activation_function.endswith("Tanh") else linear("linear")
         if layer.use_residual:
-            outputs += inputs if layer.in_features == layer.out_features else self._linear(f"{folder}.residual", inputs)
+            return graph("Add", outputs, inputs if layer.in_features == layer.out_features else linear("residual"))
         return outputs
 
-    def _attend(self, name: str, states: tf.Tensor) -> tf.Tensor:
-        heads = self._config.bert.num_attention_heads
-        width = self._config.bert.hidden_size // heads
-        query, key, value = (
-            tf.transpose(tf.reshape(self._linear(f"{name}.{part}", states), [-1, heads, width]), [1, 0, 2])
-            for part in ("query", "key", "value")
+    def _attend(self, name: str, states: str) -> str:
+        graph, heads = self.graph, self._config.bert.num_attention_heads
+        together = self._linear(states, f"{name}.query", f"{name}.key", f"{name}.value")
+        parts = graph.several(3, "Split", together, axis=2, num_outputs=3)
+        return graph("com.microsoft.MultiHeadAttention", *parts, num_heads=heads)
+
+    def _linear(self, inputs: str, *names: str) -> str:
+        """The outputs of several layers lie side by side."""
+        graph = self.graph
+        weights, bias = (
+            np.concatenate([self._weight(f"{name}.{part}") for name in names]) for part in ("weight", "bias")
         )
-        attention = tf.nn.softmax(tf.matmul(query, key, transpose_b=True) * width**-0.5)
-        return tf.reshape(tf.transpose(tf.matmul(attention, value), [1, 0, 2]), [-1, heads * width])
+        return graph("Add", graph("MatMul", inputs, weights.T), bias)
 
-    def _linear(self, name: str, inputs: tf.Tensor) -> tf.Tensor:
-        outputs = tf.matmul(inputs, self._weights[f"{name}.weight"], transpose_b=True)
-        bias = self._weights.get(f"{name}.bias")
-        return outputs if bias is None else tf.nn.bias_add(outputs, bias)
+    def _normalize(self, name: str, states: str, added: str) -> str:
+        scale, bias = self._weight(f"{name}.weight"), self._weight(f"{name}.bias")
+        epsilon = float(self._config.bert.layer_norm_eps)
+        return self.graph("com.microsoft.SkipLayerNormalization", states, added, scale, bias, epsilon=epsilon)
 
-    def _normalize(self, name: str, states: tf.Tensor) -> tf.Tensor:
-        centred = states - tf.reduce_mean(states, 1, keepdims=True)
-        variance = tf.reduce_mean(tf.square(centred), 1, keepdims=True)
-        scaled = centred * tf.math.rsqrt(variance + self._config.bert.layer_norm_eps)
-        return scaled * self._weights[f"{name}.weight"] + self._weights[f"{name}.bias"]
+    def _weight(self, name: str, folder: str = "") -> NDArray[np.float32]:
+        return np.asarray(self._weights[folder].get_tensor(name), np.float32)

@@ -1,5 +1,6 @@
 """Texts to unit vectors, by a pretrained sentence encoder."""
 
+import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
     from serving.text.bert import Bert
 
 MAX_TOKENS = 64
-_THREADS = 4
-_TEXTS_PER_SAVE = 256  # the most work that an interruption loses
+_THREADS = min(os.process_cpu_count() or 1, 4)
+_TEXTS_PER_SAVE = 1024  # the most work that an interruption loses
 
 
 def download(model: str) -> None:
@@ -38,7 +39,7 @@ class SentenceEncoder:
         """`prefix` goes before every text, in place of the model's default prompt."""
         self._files = EncoderFiles(model)
         self._prefix = prefix
-        self._cache = SentenceCache(cache_dir / "sentences.sqlite", _cache_name(model, prefix))
+        self._cache = SentenceCache(cache_dir / "sentences.sqlite", cache_name(model, prefix))
 
     @property
     def dimensions(self) -> int:
@@ -59,7 +60,7 @@ class SentenceEncoder:
 
     def _compute(self, texts: list[str]) -> dict[str, NDArray[np.float32]]:
         with ThreadPoolExecutor(_THREADS) as pool:
-            vectors = dict(zip(texts, pool.map(self._bert.encode, texts), strict=True))
+            vectors = self._bert.encode(texts, pool)
         self._cache.store(vectors)
         return vectors
 
@@ -69,13 +70,13 @@ class SentenceEncoder:
 
     @cached_property
     def _bert(self) -> Bert:
-        from serving.text.bert import Bert  # imports TensorFlow, which takes seconds
+        from serving.text.bert import Bert
 
         prompt = self._config.default_prompt if self._prefix is None else self._prefix
         return Bert(self._files, self._config, prompt, MAX_TOKENS)
 
 
-def _cache_name(model: str, prefix: str | None) -> str:
+def cache_name(model: str, prefix: str | None) -> str:
     """Under the short name, 0.1 stored vectors that ignored some settings of a model. The default one has none."""
     name = f"{_identity(model)} {MAX_TOKENS}"
     return name if model == DEFAULT_ENCODER and not prefix else f"{name} prefix={prefix!r}"

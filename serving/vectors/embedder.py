@@ -17,6 +17,7 @@ from serving.vectors.index import ArticleVectors, VectorIndex
 _TEXTS_PER_CALL = 32
 _TEXTS_PER_ROUND = 1024
 _ENOUGH_TO_BEGIN = 2000
+_NEWEST_FIRST = 8192  # a version goes live with these, and gets the rest of the archive afterwards
 
 
 class TextStore(dict[int, ArticleText]):
@@ -39,12 +40,18 @@ class TextStore(dict[int, ArticleText]):
 
 
 class _Target:
-    def __init__(self, manifest: Manifest, text_store: TextStore, keys: Iterable[int]) -> None:
+    def __init__(self, manifest: Manifest, text_store: TextStore, keys: list[int]) -> None:
         self.manifest = manifest
         self.text_store = text_store
-        self.pending = dict.fromkeys(keys)
+        self.pending = dict.fromkeys(keys[-_NEWEST_FIRST:])  # the last of these go first
+        self.archive = dict.fromkeys(keys[:-_NEWEST_FIRST])
         self.done = 0
         self.encoder = sentence_encoder(manifest.text)
+
+    def put_first(self, keys: Iterable[int]) -> None:
+        for key in keys:
+            self.archive.pop(key, None)
+            self.pending[key] = self.pending.pop(key, None)
 
 
 class Embedder:
@@ -73,25 +80,34 @@ class Embedder:
 
     @property
     def pending(self) -> int:
-        return sum(len(target.pending) for target in self._targets.values())
+        return sum(len(target.pending) + len(target.archive) for target in self._targets.values())
 
     def note(self, events: Sequence[Event]) -> None:
-        changed = {text: dict.fromkeys(text_store.note(events, text)) for text, text_store in self._text_stores.items()}
+        changed = {text: text_store.note(events, text) for text, text_store in self._text_stores.items()}
         for target in self._targets.values():
-            target.pending |= changed[target.manifest.text]
+            target.put_first(changed[target.manifest.text])
 
     def add_version(self, manifest: Manifest) -> None:
         if manifest.dimensions and manifest.version not in self._targets:
             self._scorer.load(manifest.version)
             self._index.create(manifest.version, manifest.dimensions)
             text_store = self._text_store_for(manifest.text)
-            self._targets[manifest.version] = _Target(manifest, text_store, deque(text_store, maxlen=self._newest))
+            self._targets[manifest.version] = _Target(manifest, text_store, [*deque(text_store, maxlen=self._newest)])
 
     def request(self, version: int, keys: Iterable[int]) -> None:
-        self._targets[version].pending |= dict.fromkeys(keys)
+        self._targets[version].put_first(keys)
+
+    def hurry(self, keys: Sequence[int]) -> None:
+        """Those of them that are still to do go first."""
+        for target in self._targets.values():
+            target.put_first([key for key in keys if key in target.pending or key in target.archive])
+
+    def has_archive(self, version: int | None) -> bool:
+        target = self._targets.get(version or 0)
+        return target is None or (not target.archive and len(target.pending) <= _ENOUGH_TO_BEGIN)
 
     def is_fit_to_replace(self, version: int, live: int | None) -> bool:
-        """Encoding a large archive for the first time takes hours. Until a version has it all, the newest will do."""
+        """Encoding a large archive for the first time takes hours. Until a version has it all, even fewer will do."""
         target, rival = self._targets.get(version), self._targets.get(live or 0)
         if target is None or not target.pending:
             return True
@@ -109,21 +125,28 @@ class Embedder:
         for version in set(self._index.versions()) - versions:
             self._index.drop(version)
 
-    def work(self) -> None:
-        """One bounded round for each version. The newest articles go first, so they never wait for the archive."""
+    def work(self, on_archive: bool = True) -> bool:
+        """One bounded round for each version. The newest articles go first, so they never wait for the archive.
+
+        Says whether there was anything to do.
+        """
+        on_archive, has_worked = on_archive and not any(target.pending for target in self._targets.values()), False
         for version, target in self._targets.items():
-            keys = list(islice(reversed(target.pending), _TEXTS_PER_ROUND))
+            queue = target.archive if on_archive else target.pending
+            keys = list(islice(reversed(queue), _TEXTS_PER_ROUND))
             if gone := [key for key in keys if key not in target.text_store]:
                 self._index.delete(version, gone)
             if present := [key for key in keys if key in target.text_store]:
                 self._index.upsert(version, self._embed(target, present))
-            for key in keys:
-                del target.pending[key]
+            for _ in keys:
+                queue.popitem()
             target.done += len(keys)
+            has_worked |= bool(keys)
+        return has_worked
 
     def finish(self) -> None:
-        while self.pending:
-            self.work()
+        while self.work():
+            pass
 
     def _text_store_for(self, text: TextSettings) -> TextStore:
         if text not in self._text_stores:

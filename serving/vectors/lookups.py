@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ranking.arrays import Floats, Longs, Rows
+from ranking.arrays import Floats, Rows
 from ranking.engine import Engine
 from ranking.state.clock import HOUR_MS
 from ranking.state.neighbours import NEIGHBOURS, ScopedArticle
@@ -61,6 +61,11 @@ class Lookups:
             self._wanted = dict.fromkeys(list(self._wanted)[-_KEYS_PER_FETCH:])
         return lacking
 
+    def wanted_keys(self, most: int) -> list[int]:
+        """Of the articles whose vectors were ordered last."""
+        keys: list[int] = self._engine.catalogue.facts["key"][list(islice(reversed(self._wanted), most))].tolist()
+        return keys
+
     def need_vectors(self, rows: Rows) -> None:
         """For the batch that is being scored."""
         lacking = self.want_vectors(rows)
@@ -85,7 +90,7 @@ class Lookups:
         may_search = self._demand and now_s >= self._searches_at_s
         if (self._wanted or may_search) and not self._running and now_s >= self._rested_at_s:
             self._wanted = dict.fromkeys(self._cache.lacking(np.fromiter(self._wanted, np.int32)).tolist())
-            keys = self._engine.catalogue.facts["key"][list(islice(reversed(self._wanted), _KEYS_PER_FETCH))]
+            keys = self.wanted_keys(_KEYS_PER_FETCH)
             searches = self._take_searches() if may_search else []
             if may_search:
                 self._searches_at_s = now_s + _BETWEEN_SEARCHES_S
@@ -105,7 +110,7 @@ class Lookups:
     def _now_s(self) -> float:
         return self._waiting.now_s(self._pageviews)
 
-    def _look_up(self, keys: Longs, searches: list[_Search]) -> _Found:
+    def _look_up(self, keys: list[int], searches: list[_Search]) -> _Found:
         vectors, neighbours, began_s = self._index.fetch(self._version, keys), {}, self._now_s()
         try:
             neighbours = self._search(searches)

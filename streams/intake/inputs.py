@@ -11,7 +11,7 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from messages.problems import Problem
 from streams.kafka.clients import AccessDenied, KafkaSettings, KafkaUnavailable
 from streams.kafka.offsets import PATIENCE_S, Offsets, Partition
-from streams.kafka.reading import consumer, raise_if_lasting, take
+from streams.kafka.reading import Pace, consumer, raise_if_lasting, take
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ class Inputs:
     def __init__(self, kafka: KafkaSettings) -> None:
         topics = kafka.topics
         self._group = f"{kafka.group}-intake"
-        self._consumer = consumer(kafka, "intake", {"enable.partition.eof": True})
+        self._consumer = consumer(kafka, "intake", {"enable.partition.eof": True} | Pace.FOLLOWING.options)
         self._offsets = Offsets(kafka, *topics.lagging, topics.rules, topics.deletions)
         self._fetched: dict[Partition, int] = {}
         self._ends: dict[Partition, int] = {}  # when each was assigned
@@ -74,7 +74,7 @@ class Inputs:
 
     def fetch(self) -> tuple[list[Any], dict[Partition, int]]:
         """Messages; and where a partition ends in markers or compacted messages, the offset after those."""
-        taken: list[Any] = take(self._consumer, _MESSAGES_PER_ROUND, 0.1)
+        taken: list[Any] = take(self._consumer, _MESSAGES_PER_ROUND, 0.25)
         self._is_drained = len(taken) < _MESSAGES_PER_ROUND
         messages, passed, latest = [], {}, {}
         for message in taken:

@@ -15,7 +15,7 @@ from messages.parsing.layout import PageviewLayout
 from messages.parsing.parser import to_json
 from messages.parsing.settings import InputSettings
 from messages.parsing.values import Rejected
-from messages.topics import BASED_ON_HEADER, REPLAY_HEADER
+from messages.topics import BASED_ON_HEADER, HTTP_HEADER, REPLAY_HEADER
 from streams.intake.admission import ReaderAdmission
 from streams.intake.guards import DeletionGuard, PatchGuard
 from streams.intake.identities import Identities
@@ -34,6 +34,7 @@ from streams.status.roles import IntakeStatus
 
 # An entry costs the broker and each worker about a millisecond, however little it holds.
 _BETWEEN_ENTRIES_S = 0.004
+_BETWEEN_OWN_ENTRIES_S = 0.025  # what comes over HTTP goes along with the reads, so no page waits for its entry
 _COMMIT_EVERY_S = 5.0
 _COMMIT_WHEN_IDLE_S = 3600.0  # Kafka forgets a transactional id that has not been used for a week
 
@@ -71,7 +72,7 @@ class Intake:
         self._deletions: deque[tuple[dict[Partition, int], list[_Item]]] = deque()  # each after these input offsets
         self._journalled: dict[Partition, int] = {}
         self._committed: dict[Partition, int] = {}
-        self._committed_s = self._fetched_s = 0.0
+        self._committed_s = self._rested_at_s = 0.0
         self._counts: Counter[str] = Counter()
         self._skipped: Counter[str] = Counter()
         self._status = IntakeStatus()
@@ -81,7 +82,7 @@ class Intake:
         self._commit()
         with Heartbeat(self._kafka, "intake", lambda: self._status) as heartbeat:
             while not stop.is_set():
-                time.sleep(max(self._fetched_s + _BETWEEN_ENTRIES_S - time.monotonic(), 0))
+                time.sleep(max(self._rested_at_s - time.monotonic(), 0))
                 self._fetch()
                 waited_for = [at for at in self._inputs.unfinished() if at[0] != self._kafka.topics.deletions]
                 self._write(self._merge.release(waited_for, time.monotonic()))
@@ -93,13 +94,14 @@ class Intake:
 
     def _fetch(self) -> None:
         messages, passed = self._inputs.fetch()
-        self._fetched_s = time.monotonic() if messages else 0.0
+        fetched_s, are_own = time.monotonic(), True
         wall_ms, deletions_topic = time.time_ns() // 1_000_000, self._kafka.topics.deletions
         deletions: list[_Item] = []
         outcome: _Outcome
         for message in messages:
             origin = Origin((message.topic(), message.partition()), message.offset(), message.timestamp()[1])
             headers = dict(message.headers() or ())
+            are_own = are_own and HTTP_HEADER in headers
             try:
                 outcome = self._screening.event_in(message, headers, wall_ms)
             except Rejected as reason:
@@ -111,6 +113,8 @@ class Intake:
             else:
                 event_ms = getattr(outcome, "timestamp_ms", 0)
                 self._merge.add(origin.partition, origin.arrival_ms, event_ms, headers.get(REPLAY_HEADER), item)
+        if messages:
+            self._rested_at_s = fetched_s + (_BETWEEN_OWN_ENTRIES_S if are_own else _BETWEEN_ENTRIES_S)
         for partition, offset in passed.items():
             if partition[0] != deletions_topic:
                 self._merge.add(partition, 0, 0, None, _Item(Origin(partition, offset - 1, 0)))

@@ -18,7 +18,7 @@ from messages.errors import UserError
 from messages.events import Article, Event, Forget, Merge, Rule, RuleRemoval, Withdrawal, stable_key
 from streams.kafka.clients import KafkaSettings, Producer
 from streams.kafka.offsets import Offsets, Partition
-from streams.kafka.reading import TopicReader, read_between, value_of
+from streams.kafka.reading import Pace, TopicReader, read_between, value_of
 
 log = logging.getLogger(__name__)
 
@@ -126,8 +126,8 @@ class AcceptedReader:
     def catalogue_end(self) -> dict[Partition, int]:
         return {self.catalogue: self._written.ends()[self.catalogue]}
 
-    def catalogue_reader(self, offset: int = 0, seeks_often: bool = False) -> TopicReader:
-        return TopicReader(self._kafka, {self.catalogue: offset}, uncommitted=True, seeks_often=seeks_often)
+    def catalogue_reader(self, pace: Pace = Pace.FOLLOWING) -> TopicReader:
+        return TopicReader(self._kafka, {self.catalogue: 0}, pace, uncommitted=True)
 
     def rules_and_articles(self) -> Iterator[list[Event]]:
         """Once each, with the withdrawals. The rules come first, so that no article is ever without its block."""

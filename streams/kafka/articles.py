@@ -8,6 +8,7 @@ from streams.kafka.accepted import POSITION_KEY, AcceptedReader, Edit, decoded
 from streams.kafka.article_index import ArticleIndex, Indexed
 from streams.kafka.clients import KafkaSettings, KafkaUnavailable
 from streams.kafka.offsets import Offsets
+from streams.kafka.reading import Pace
 
 BEHIND = "the latest articles are not known yet: the intake or Kafka is behind"
 _ATTEMPTS = 3
@@ -28,7 +29,7 @@ class AcceptedArticles:
         self._sent = Offsets(kafka, kafka.topics.articles, timeout_s=patience_s)
         self._accepted = AcceptedReader(kafka)
         self._follower = self._accepted.catalogue_reader()
-        self._fetcher = self._accepted.catalogue_reader(seeks_often=True)
+        self._fetcher = self._accepted.catalogue_reader(Pace.SEEKING)
         self._fetcher.seek({})
 
     def read(self, timeout_s: float) -> bool:

@@ -18,7 +18,7 @@ from messages.events import Event
 from streams.kafka.accepted import AcceptedReader
 from streams.kafka.clients import KafkaSettings, Producer
 from streams.kafka.offsets import Offsets, Partition
-from streams.kafka.reading import TopicReader, value_of
+from streams.kafka.reading import Pace, TopicReader, value_of
 
 FORMAT_VERSION = 2  # the first byte of every entry. Format 1 has fewer kinds of event
 _MOST_EVENTS = 1024
@@ -79,19 +79,20 @@ def append(
 class JournalReader:
     """It never skips an entry: if retention overtakes it, it raises `OffsetGone`."""
 
-    def __init__(self, kafka: KafkaSettings, offset: int, lazily: bool = False) -> None:
+    def __init__(self, kafka: KafkaSettings, offset: int, pace: Pace = Pace.BRIEF) -> None:
         """If the journal does not hold `offset`, it begins with the oldest entry."""
         self._kafka = kafka
         self._partition = kafka.topics.journal, 0
-        self._offsets = Offsets(kafka, kafka.topics.journal, uncommitted=True)
+        self._offsets = Offsets(kafka, kafka.topics.journal, uncommitted=True, may_grow=False)
         self.identity = self._offsets.identity
         start = self.start()
         self.offset = offset if start <= offset <= self.end() else start  # of the next entry
-        self._reader = TopicReader(kafka, {self._partition: self.offset}, lazily, uncommitted=True, may_skip=False)
+        self._reader = TopicReader(kafka, {self._partition: self.offset}, pace, uncommitted=True, may_skip=False)
 
     def seek(self, offset: int) -> None:
-        self.offset = offset
-        self._reader.seek({self._partition: offset})
+        if offset != self.offset:
+            self.offset = offset
+            self._reader.seek({self._partition: offset})
 
     def start(self) -> int:
         return self._offsets.starts()[self._partition]

@@ -13,7 +13,7 @@ from streams.kafka.reading import consumer
 
 log = logging.getLogger(__name__)
 
-_ELECTION = {"partition.assignment.strategy": "cooperative-sticky", "heartbeat.interval.ms": 1000}
+_ELECTION = {"partition.assignment.strategy": "cooperative-sticky", "heartbeat.interval.ms": 2000}
 
 
 @contextmanager
@@ -37,7 +37,7 @@ def lease(kafka: KafkaSettings, role: str, holder: str, stop: threading.Event) -
 
     def stay_in_group() -> None:
         while not done.is_set():
-            if (message := member.poll(0.2)) is None or (error := message.error()) is None:
+            if (message := member.poll(0.5)) is None or (error := message.error()) is None:
                 continue
             if error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
                 _give_up(AccessDenied("Read", f"group {kafka.group}-{role}-lease"))

@@ -14,15 +14,23 @@ PATIENCE_S = 60.0
 _FIRST_ATTEMPT_S = 2.0
 _PARTITIONS_KNOWN_FOR_S = 1.0
 _NO_SUCH_TIME = -1
+_NO_REFRESHES = {"topic.metadata.refresh.interval.ms": 300_000}  # a client that fails is replaced anyway
 
 
 class Offsets:
     """A partition ends where its first open transaction begins, unless `uncommitted` messages count too."""
 
     def __init__(
-        self, kafka: KafkaSettings, *topics: str, timeout_s: float = PATIENCE_S, uncommitted: bool = False
+        self,
+        kafka: KafkaSettings,
+        *topics: str,
+        timeout_s: float = PATIENCE_S,
+        uncommitted: bool = False,
+        may_grow: bool = True,
     ) -> None:
-        self._config = kafka.client_config() | {"log_level": 2}
+        """Unless the topics `may_grow`, their partitions are looked up once."""
+        self._may_grow = may_grow
+        self._config = kafka.client_config() | _NO_REFRESHES | {"log_level": 2}
         self._admin = AdminClient(self._config)
         self._topics = topics
         self._timeout_s = timeout_s
@@ -64,7 +72,7 @@ class Offsets:
         return self._described
 
     def _ask(self, spec: Any, least: int) -> dict[Partition, int]:
-        if time.monotonic() - self._discovered_s > _PARTITIONS_KNOWN_FOR_S:
+        if self._may_grow and time.monotonic() - self._discovered_s > _PARTITIONS_KNOWN_FOR_S:
             self.discover()
         requests = {TopicPartition(*partition): spec for partition in self.partitions}
 

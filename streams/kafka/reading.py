@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing
+from enum import Enum
 from typing import Any, cast
 
 from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, KafkaError, Message, TopicPartition
@@ -16,12 +17,27 @@ class OffsetGone(UserError):
     pass
 
 
+class Pace(Enum):
+    """How long the broker may hold a fetch, in ms, and for how many bytes it waits meanwhile.
+
+    Even an empty fetch is work. But a seek, and the news of a partition's end, wait for the one under way.
+    """
+
+    SEEKING = 1, 1
+    BRIEF = 100, 1
+    FOLLOWING = 800, 1
+    LAZY = 500, 2**18  # for a role that no list waits for
+
+    @property
+    def options(self) -> dict[str, int]:
+        return dict(zip(("fetch.wait.max.ms", "fetch.min.bytes"), self.value, strict=True))
+
+
 def consumer(kafka: KafkaSettings, group_suffix: str, options: Mapping[str, Any] | None = None) -> Consumer:
     config = {
         "group.id": f"{kafka.group}-{group_suffix}",
         "enable.auto.commit": False,
         "auto.offset.reset": "earliest",
-        "fetch.wait.max.ms": 100,
         "fetch.queue.backoff.ms": 10,
         "fetch.error.backoff.ms": 100,
         "queued.max.messages.kbytes": 16_384,
@@ -49,23 +65,17 @@ class TopicReader:
         self,
         kafka: KafkaSettings,
         positions: Mapping[Partition, int],
-        lazily: bool = False,
+        pace: Pace = Pace.BRIEF,
         uncommitted: bool = False,
         may_skip: bool = True,
-        seeks_often: bool = False,
     ) -> None:
-        """A lazy reader lets messages gather for a moment, which spares the broker a fetch for each.
-
-        One that `may_skip` goes on from the oldest message if retention overtakes it.
-        """
+        """One that `may_skip` goes on from the oldest message if retention overtakes it."""
         options = {
-            "fetch.min.bytes": 2**18 if lazily else 1,
-            "fetch.wait.max.ms": 1 if seeks_often else 100,  # a seek waits for the fetch that is under way
             "isolation.level": "read_uncommitted" if uncommitted else "read_committed",
             "auto.offset.reset": "earliest" if may_skip else "error",
             "enable.partition.eof": True,
         }
-        self._consumer = consumer(kafka, "reader", options)
+        self._consumer = consumer(kafka, "reader", options | pace.options)
         self.seek(positions)
 
     def seek(self, positions: Mapping[Partition, int]) -> None:

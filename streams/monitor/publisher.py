@@ -12,13 +12,13 @@ from messages.dead_letters import KEPT_DAYS, excerpt
 from ranking.state.clock import DAY_MS
 from streams.kafka.clients import KafkaSettings, Producer
 from streams.kafka.offsets import Offsets
-from streams.kafka.reading import TopicReader
+from streams.kafka.reading import Pace, TopicReader
 from streams.monitor.evaluation import OnlineEvaluation
 from streams.monitor.figures import DeadLetterSummary, Figures
 from streams.status.board import FIGURES_KEY, StatusBoard
 from streams.status.roles import IntakeStatus
 
-_LOOK_EVERY_S = 0.5
+_LOOK_EVERY_S = 1.0
 _PUBLISH_EVERY_S = 2.0
 _LETTERS_SHOWN = 5
 _LONGEST_REASON = 300
@@ -31,7 +31,7 @@ class FiguresPublisher:
         self._producer = Producer(kafka, linger_ms=0)
         self._letters = Offsets(kafka, kafka.topics.dead_letters)
         ends = self._letters.ends()
-        self._letter_reader = TopicReader(kafka, _last_few(ends))
+        self._letter_reader = TopicReader(kafka, _last_few(ends), Pace.FOLLOWING)
         self._latest_letters: deque[DeadLetterSummary] = deque(maxlen=_LETTERS_SHOWN)
         self._dead_letters = sum(ends.values())
         self._accepted: int | None = None

@@ -15,7 +15,7 @@ from ranking.evaluation.experiment import Experiment
 from serving.snapshots import Snapshot
 from streams.kafka.clients import KafkaSettings, KafkaUnavailable
 from streams.kafka.offsets import Offsets
-from streams.kafka.reading import TopicReader, value_of
+from streams.kafka.reading import Pace, TopicReader, value_of
 from streams.monitor.evaluation import SERVED, Arrival, OnlineEvaluation, OtherEvent
 from streams.monitor.experiment_reports import ReportKeeper
 from streams.monitor.migration import migrate_first_release
@@ -26,7 +26,7 @@ from streams.status.board import StatusBoard
 from streams.status.heartbeat import Heartbeat
 from streams.status.roles import MonitorStatus
 
-_PAUSE_S = 0.25
+_PAUSE_S = 1.0
 _SNAPSHOT_EVERY_S = 60.0
 _MISSING_REPORTED_FOR_MS = 600_000
 _LISTS_PER_ROUND = 20_000
@@ -47,7 +47,7 @@ class Monitor:
         self._kafka = kafka
         self._snapshot = Snapshot(folder / SNAPSHOT)
         migrate_first_release(folder, self._snapshot)
-        saved, self._journal = resume(self._snapshot, MonitorState(OnlineEvaluation(*options)), kafka, lazily=True)
+        saved, self._journal = resume(self._snapshot, MonitorState(OnlineEvaluation(*options)), kafka, Pace.LAZY)
         state = saved or MonitorState(OnlineEvaluation(*options), self._journal.offset)
         self._state: MonitorState = state
         self._evaluation: OnlineEvaluation = state.evaluation
@@ -66,7 +66,7 @@ class Monitor:
         positions = {at: state.list_offsets.get(at, 0) for at in self._offsets.partitions}
         if any(positions[at] < start for at, start in self._offsets.starts().items()):
             positions, self._evaluation.lists_from_offset = self._offsets.ends(), self._journal.end()
-        self._lists = TopicReader(kafka, positions, lazily=True)
+        self._lists = TopicReader(kafka, positions, Pace.LAZY)
         self._board = StatusBoard(kafka)
         self._publisher = FiguresPublisher(kafka, self._board)
         self._status = MonitorStatus()
@@ -108,7 +108,7 @@ class Monitor:
             missing,
             problems=self._problems(began_ms),
         )
-        return batches == _BATCHES_PER_ROUND or list_count == _LISTS_PER_ROUND
+        return batches == _BATCHES_PER_ROUND or list_count > _LISTS_PER_ROUND // 4
 
     def _problems(self, wall_ms: int) -> list[Problem]:
         missing = Problem("missing_lists", "Accepted pageviews have got no list: see the workers' logs")
@@ -118,7 +118,7 @@ class Monitor:
     def _read_lists(self) -> tuple[int, int]:
         """Returns the journal offset before which no more lists will come, and how many were read."""
         # In this order: every list that the workers have vouched for then lies before these ends.
-        self._board.refresh()
+        self._board.glance()
         answered = min((worker.offset for worker in self._board.owners()), default=0)
         ends = self._offsets.ends()
         messages = self._lists.read(0, most=_LISTS_PER_ROUND)

@@ -6,12 +6,13 @@ from collections.abc import Iterable
 from typing import Any
 
 import msgspec
+from confluent_kafka import Message
 
 from messages.parsing.unused import UnusedFields
 from messages.problems import Problem
 from streams.kafka.clients import KafkaSettings
 from streams.kafka.offsets import Offsets, Partition
-from streams.kafka.reading import TopicReader, read_between
+from streams.kafka.reading import Pace, TopicReader, read_between
 from streams.status.roles import (
     EmbedderStatus,
     FeedsStatus,
@@ -66,8 +67,8 @@ class StatusBoard:
         self._timeout_s = timeout_s
         self._inputs = Offsets(kafka, *kafka.topics.lagging, timeout_s=timeout_s)
         self._histories = Offsets(kafka, kafka.topics.histories, timeout_s=timeout_s)
-        self._own = Offsets(kafka, kafka.topics.status, timeout_s=timeout_s)
-        self._reader = TopicReader(kafka, {})
+        self._own = Offsets(kafka, kafka.topics.status, timeout_s=timeout_s, may_grow=False)
+        self._reader = TopicReader(kafka, {}, Pace.FOLLOWING)
         self._latest: dict[bytes, tuple[int, Status]] = {}
         self._refreshed_ms = 0
         self._saved: tuple[object, int] = None, 0
@@ -80,14 +81,26 @@ class StatusBoard:
             self._reader.seek(self._own.since(now_ms - FRESH_MS))
             self._unsearched = dict(self._reader.positions)
         for messages in self._reader.read_until(self._own.ends(), self._timeout_s):
-            for message in messages:
-                name, value = message.key() or b"", message.value()
-                self._latest.pop(name, None)
-                if name == FIGURES_KEY:
-                    self.figures_json, self._unsearched = value, {}
-                elif value:
-                    self._latest[name] = message.timestamp()[1], _decode(value)
+            self._take_in(messages)
         self._refreshed_ms = now_ms
+
+    def rest(self) -> None:
+        """Spares the broker its fetches until the next refresh."""
+        self._reader.seek({})
+        self._refreshed_ms = 0
+
+    def glance(self) -> None:
+        """Between refreshes: takes in what has arrived, and asks Kafka nothing."""
+        self._take_in(self._reader.read(0))
+
+    def _take_in(self, messages: list[Message]) -> None:
+        for message in messages:
+            name, value = message.key() or b"", message.value()
+            self._latest.pop(name, None)
+            if name == FIGURES_KEY:
+                self.figures_json, self._unsearched = value, {}
+            elif value:
+                self._latest[name] = message.timestamp()[1], _decode(value)
 
     def look_back_for_figures(self) -> None:
         """A monitor that has stopped left its last ones before the messages that `refresh` reads."""

@@ -12,9 +12,8 @@ from messages.problems import Problem
 from streams.kafka.clients import DeliveryError, KafkaSettings, Producer
 from streams.status.roles import Status
 
-_LOOK_EVERY_S = 0.05
-_SOONEST_REPEAT_S = 0.2
-_LATEST_REPEAT_S = 1.0
+_LOOK_EVERY_S = 0.2
+_LATEST_REPEAT_S = 1.5
 _STUCK_AFTER_S = 30.0
 
 
@@ -44,9 +43,9 @@ class Heartbeat:
 
     def _run(self) -> None:
         sent, sent_s = b"", 0.0
-        while not self._stop.wait(_LOOK_EVERY_S):
+        while not self._stop.wait(_LOOK_EVERY_S if sent else 0):
             value = msgspec.json.encode(self._checked(self._status()))
-            if time.monotonic() - sent_s >= (_LATEST_REPEAT_S if value == sent else _SOONEST_REPEAT_S):
+            if value != sent or time.monotonic() - sent_s >= _LATEST_REPEAT_S:
                 self._send(value)
                 sent, sent_s = value, time.monotonic()
         self._send(None)

@@ -35,12 +35,14 @@ class WorkerStatus(RoleStatus):
     generation: int = 0  # of the consumer group: of two claims to a shard, the later generation's holds
     shard_count: int = 0
     empty_lists: int = 0
+    lacking_vectors: list[int] = []  # the keys of articles that the embedder should take first
 
 
 class EmbedderStatus(RoleStatus):
     position: int = 0  # the sum of the offsets of `articles` that it has read
     pending: int = 0
     announced: int | None = None
+    whole: int | None = None  # the latest live version that has had vectors for the whole archive
 
 
 class TrainerStatus(RoleStatus):

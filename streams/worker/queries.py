@@ -1,5 +1,7 @@
 """The line between the HTTP API and a worker: frames of MessagePack over TCP, after the worker's token.
 
+It is encrypted unless it stays on loopback.
+
 Each side lets queries gather while a frame is under way, so many concurrent ones cost one pass and one model call.
 """
 
@@ -11,9 +13,12 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
 import msgspec
+from msgspec.structs import astuple
 
 from messages.errors import UserError
 from messages.queries import Answer, Endpoint, Query
+from messages.urls import is_loopback
+from streams.worker.encryption import caller_context, worker_context
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +43,7 @@ async def serve_queries(
     host: str, answer: Callable[[Sequence[Query]], Awaitable[list[Answer | None]]]
 ) -> tuple[asyncio.Server, Endpoint]:
     token = secrets.token_hex(16)
+    context = None if is_loopback(host) else worker_context(token)
 
     async def converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
@@ -53,11 +59,11 @@ async def serve_queries(
             writer.close()
 
     try:
-        server = await asyncio.start_server(converse, host, 0)
+        server = await asyncio.start_server(converse, host, 0, ssl=context)
     except OSError as error:
         raise UserError(f"A worker cannot listen on {host}: set worker_host to an address of this machine") from error
     address, port, *_ = server.sockets[0].getsockname()
-    return server, Endpoint(address, port, token)
+    return server, Endpoint(address, port, token, is_encrypted=bool(context))
 
 
 class WorkerLine:
@@ -94,8 +100,10 @@ class WorkerLine:
     async def _exchange(self, queries: list[Query]) -> list[Answer | None]:
         try:
             if not self._streams:
-                self._streams = await asyncio.open_connection(self._endpoint.host, self._endpoint.port)
-                self._streams[1].write(self._endpoint.token.encode())
+                host, port, token, is_encrypted = astuple(self._endpoint)
+                context = caller_context(token) if is_encrypted else None
+                self._streams = await asyncio.open_connection(host, port, ssl=context)
+                self._streams[1].write(token.encode())
             reader, writer = self._streams
             writer.write(_frame(queries))
             return _decode_answers(await _read_frame(reader))

@@ -39,12 +39,13 @@ from streams.worker.signals import Signals
 
 log = logging.getLogger(__name__)
 
-_QUERIES_FIRST_S = 0.025  # while pages wait for answers, the journal is taken in fewer and larger batches
+_QUERIES_FIRST_S = 0.05  # while pages wait for answers, the journal is taken in fewer and larger batches
 _LISTS_SENT_TOGETHER = 1000  # when there is a backlog, as the broker's work goes by the number of requests
 _BUSY_FOR_S = 0.05  # after a pageview or a read
 _CHECKPOINT_EVERY_S = 1.0
 _CHECKPOINT_WHEN_IDLE_S = 0.1
-_SNAPSHOT_EVERY_S = 300.0
+_TIDIED_AFTER_S = 300.0
+_MOST_KEYS_REPORTED = 1000
 
 
 class WorkerOptions(NamedTuple):
@@ -53,6 +54,7 @@ class WorkerOptions(NamedTuple):
     query_host: str = "127.0.0.1"
     policy: Policy = Policy()
     custom_features: Sequence[CustomKind] = ()
+    snapshot_every_s: float = 300.0
 
 
 class Worker:
@@ -178,7 +180,7 @@ class Worker:
                 self._availability.catch_up_to = await asyncio.to_thread(self._journal.end)
             if time.monotonic() - self._queried_s < _QUERIES_FIRST_S:
                 await asyncio.sleep(self._pulled_s + _QUERIES_FIRST_S - time.monotonic())
-            if entries := self._journal.read(0) or await asyncio.to_thread(self._journal.read, 0.1):
+            if entries := self._journal.read(0) or await asyncio.to_thread(self._journal.read, 0.25):
                 self._pulled_s = time.monotonic()
                 return generation, entries
 
@@ -253,6 +255,7 @@ class Worker:
             self._availability.note_answered(self._offsets.answered, set(self._histories.progress))
             status.answering = sorted(self._availability.shards(time.monotonic()))
             status.model_version, status.empty_lists = switch.version, self._empty_lists.count
+            status.lacking_vectors = switch.model.lookups.wanted_keys(_MOST_KEYS_REPORTED) if switch.model else []
             problems = self._empty_lists.problem, switch.problem, self._signals.snapshot.problem
             status.problems = [*filter(None, problems), *self._signals.engine.problems]
             if not self._saving or time.monotonic() - self._checkpoint_s < _CHECKPOINT_EVERY_S:
@@ -264,15 +267,16 @@ class Worker:
             self._recommender.switch.poll()
             is_idle = time.monotonic() - self._handled_s > _CHECKPOINT_WHEN_IDLE_S
             await self._checkpoint_if_due(_CHECKPOINT_WHEN_IDLE_S if is_idle else _CHECKPOINT_EVERY_S)
-            if time.monotonic() - self._snapshot_s > _SNAPSHOT_EVERY_S:
-                self._signals.save()
+            is_saving = self._signals.snapshot.poll()
+            if not is_saving and time.monotonic() - self._snapshot_s > self._options.snapshot_every_s:
+                self._signals.begin_saving()
                 self._snapshot_s = time.monotonic()
                 self._tidy_histories()
 
     def _tidy_histories(self) -> None:
         """Not soon after a rebalance, since shards often come straight back."""
         is_settled = faust_internals.settled_generation(self._host.app) is not None and self._generation is not None
-        if is_settled and time.monotonic() - self._taken_over_s > _SNAPSHOT_EVERY_S and not disk_problem(self._folder):
+        if is_settled and time.monotonic() - self._taken_over_s > _TIDIED_AFTER_S and not disk_problem(self._folder):
             self._histories.drop_other_shards()
             Thread(target=self._histories.compact_if_due, daemon=True).start()
 

@@ -15,6 +15,7 @@ from serving.recommender import Recommender
 from serving.snapshots import Snapshot
 from streams.kafka.clients import KafkaSettings
 from streams.kafka.offsets import Offsets
+from streams.kafka.reading import Pace
 from streams.resuming import resume
 from streams.worker.offsets import WorkerOffsets
 from streams.worker.progress import slowest_shard
@@ -36,7 +37,7 @@ class Signals:
     def __init__(self, kafka: KafkaSettings, folder: Path, custom: Sequence[CustomKind]) -> None:
         self._kafka = kafka
         self.snapshot = Snapshot(folder / SNAPSHOT)
-        saved, self.journal = resume(self.snapshot, SavedSignals(Engine(custom)), kafka)
+        saved, self.journal = resume(self.snapshot, SavedSignals(Engine(custom)), kafka, Pace.FOLLOWING)
         self._starts_over = saved is None
         self.engine = saved.engine if saved else Engine(custom)
         self.offsets = WorkerOffsets(self.journal.offset, saved.offset if saved else None)
@@ -62,9 +63,16 @@ class Signals:
                 break
 
     def save(self) -> None:
-        if self.offsets.is_snapshot_stale or self.snapshot.problem:
+        if self.snapshot.poll() or self._is_unsaved():
             self.snapshot.save(SavedSignals(self.engine, self.offsets.folded))
+
+    def begin_saving(self) -> None:
+        if self._is_unsaved():
+            self.snapshot.begin_saving(SavedSignals(self.engine, self.offsets.folded))
             self.offsets.note_snapshot()
+
+    def _is_unsaved(self) -> bool:
+        return self.offsets.is_snapshot_stale or bool(self.snapshot.problem)
 
     def _fold_before(self, end: int, recommender: Recommender) -> list[Event]:
         entries = self.journal.read(0.1)

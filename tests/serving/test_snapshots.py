@@ -1,5 +1,7 @@
 """State that is saved and restored goes on as if nothing had happened, also in other code."""
 
+import os
+import signal
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,6 +19,7 @@ from serving.snapshots import Snapshot
 from streams.monitor.evaluation import OnlineEvaluation
 from streams.monitor.state import MonitorState
 from streams.worker.signals import SavedSignals
+from tests.running import eventually
 from tests.timeline import Timeline, restored, stored_bytes
 from training.learner import LearnerState
 from training.settings import TrainingSettings
@@ -83,3 +86,35 @@ def test_an_unusable_snapshot_is_no_snapshot(tmp_path, monkeypatch, harm):
     )
     monkeypatch.setattr(snapshots, "FORMAT_VERSION", snapshots.FORMAT_VERSION - (harm == "newer"))
     assert Snapshot(path, "other" * (harm == "other settings")).load(Before()) is None
+
+
+def test_a_snapshot_in_the_background_holds_the_state_of_its_beginning(tmp_path):
+    snapshot, state = Snapshot(tmp_path / "state.npz"), Before({"x": 1})
+    snapshot.begin_saving(state)
+    state.kept["x"], state.records["a"] = 2, 9
+    eventually(lambda: not snapshot.poll(), "the snapshot")
+    saved = snapshot.load(Before())
+    assert (saved.kept, saved.records.tolist(), snapshot.problem) == ({"x": 1}, [(1, 2)], None)
+
+
+@pytest.mark.parametrize(
+    "failure", [lambda _: os.kill(os.getpid(), signal.SIGKILL), lambda _: Path("/no/such/file").stat(), lambda _: 1 / 0]
+)
+def test_a_failure_in_the_background_is_reported_and_the_snapshot_before_stays(tmp_path, monkeypatch, failure):
+    (snapshot := Snapshot(tmp_path / "state.npz")).save(Before({"x": 1}))
+    monkeypatch.setattr(snapshots, "to_arrays", failure)
+    snapshot.begin_saving(Before({"x": 2}))
+    eventually(lambda: not snapshot.poll(), "the failure")
+    assert snapshot.problem.kind == "snapshot_failed"
+    assert snapshot.load(Before()).kept == {"x": 1}
+    assert [path.name for path in tmp_path.iterdir()] == ["state.npz"]
+
+
+def test_a_save_replaces_one_that_hangs_in_the_background(tmp_path, monkeypatch):
+    snapshot = Snapshot(tmp_path / "state.npz")
+    with monkeypatch.context() as patched:
+        patched.setattr(snapshots, "to_arrays", lambda _: signal.pause())
+        snapshot.begin_saving(Before({"x": 1}))
+    assert snapshot.poll()
+    snapshot.save(Before({"x": 2}))
+    assert not snapshot.poll() and snapshot.load(Before()).kept == {"x": 2}

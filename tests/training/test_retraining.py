@@ -177,6 +177,30 @@ def test_a_version_may_go_live_on_the_newest_articles_only_until_one_has_them_al
     assert not embedder.pending
 
 
+def test_the_archive_follows_a_new_version_and_what_a_worker_lacks_goes_first(story, monkeypatch):
+    monkeypatch.setattr(embedder_module, "_TEXTS_PER_ROUND", 4)
+    monkeypatch.setattr(embedder_module, "_NEWEST_FIRST", 4)
+    manifest, index, texts = story.models.newest(), MemoryIndex(), TextStore()
+    embedder = Embedder(index, LocalScorer(story.models.path), manifest.text, texts)
+    embedder.note(EVENTS)
+    embedder.add_version(manifest)
+    keys, version = [*texts], manifest.version
+
+    def embedded():
+        return set(index.fetch(version, keys).keys.tolist())
+
+    assert not embedder.is_fit_to_replace(version, None)
+    assert embedder.work(on_archive=False) and not embedder.work(on_archive=False)
+    assert embedder.is_fit_to_replace(version, None) and not embedder.has_archive(version)
+    assert embedded() == {*keys[-4:]}
+    embedder.hurry([keys[0], keys[-1], 404])
+    assert embedder.pending == len(keys) - 4
+    embedder.work()
+    assert embedded() == {keys[0], *keys[-4:]}
+    embedder.finish()
+    assert embedder.has_archive(version) and embedded() == {*keys}
+
+
 def test_a_version_is_embedded_from_the_text_that_it_was_trained_on(story):
     manifest, scorer = story.models.newest(), LocalScorer(story.models.path)
 

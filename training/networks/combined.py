@@ -21,11 +21,12 @@ from training.data.examples import input_steps
 from training.data.page_examples import PageExamples
 from training.networks.checkpoints import NetworkCheckpoint
 from training.networks.export import Signature, write_saved_model
-from training.networks.fitting import Batch, Fitter, OnStep, distribution, optimiser
+from training.networks.fitting import Batch, Fitter, distribution, optimiser
 from training.networks.mars import Mars, attend
 from training.networks.page_ranker import PageRanker
 from training.networks.ranker import Ranker
 from training.networks.sequence import SequenceModel
+from training.progress import OnStep
 from training.ranker_plan import RankerPlan
 from training.settings import TrainingSettings
 

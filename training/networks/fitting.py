@@ -12,11 +12,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from training.progress import OnStep
+
 DEVICE_TYPE = "GPU"
 _MOST_THREADS = 4
 
 Batch = Sequence[np.ndarray]
-OnStep = Callable[[str, int, int, float], None]  # the model's name, steps done, steps in all, the loss
 Job = Callable[[OnStep], dict[str, float]]  # fits some networks, and returns their losses by name
 
 

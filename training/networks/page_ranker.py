@@ -14,8 +14,9 @@ from ranking.state.exposure import SLOTS
 from serving.models.versions import ModelInputs
 from training.data.examples import input_steps
 from training.data.page_examples import PageExamples
-from training.networks.fitting import Batch, Fitter, OnStep, optimiser
+from training.networks.fitting import Batch, Fitter, optimiser
 from training.networks.ranker import Ranker
+from training.progress import OnStep
 from training.settings import TrainingSettings
 
 FEWEST_EXAMPLES = 500

@@ -11,7 +11,8 @@ import tensorflow as tf
 
 from ranking.stored import Stored
 from serving.snapshots import Snapshot
-from training.networks.fitting import Batch, Fitter, OnStep
+from training.networks.fitting import Batch, Fitter
+from training.progress import OnStep
 
 
 @dataclass

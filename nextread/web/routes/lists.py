@@ -75,7 +75,8 @@ async def get_similar(request: web.Request) -> web.Response:
     backend, article_id, asked = request.app[BACKEND], id_in_path(request), parameters_of(request, Filters)
     if not backend.similar:
         raise unavailable("this web role was started without --milvus")
-    version, query = backend.workers.model_version, asked.query(backend.placements, purpose="similar")
+    version = backend.workers.searched_version
+    query = asked.query(backend.placements, purpose="similar", model_version=version)
     for most in (most for most in _NEIGHBOURS_SEARCHED if most > query.limit):
         likeness = Likeness(stable_key(article_id), asked.publisher_id, asked.portal_id, most)
         if (near := await backend.similar.of(version, likeness)) is None:

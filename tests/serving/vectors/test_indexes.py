@@ -100,6 +100,24 @@ def test_a_deleted_article_is_gone_until_it_is_written_again(index):
     assert everything(index) == [1, 3]
 
 
+def test_searches_stay_exact_through_many_edits_and_deletions(uri, prefix):
+    indexes, random = (MilvusIndex(uri, prefix), MemoryIndex()), np.random.default_rng(0)
+    for index in indexes:
+        index.create(1, DIMENSIONS)
+    for step, size in enumerate([900, 900, 3, 700, 2, 800, 900, 5]):  # Lite leaves the small writes unflushed
+        rows = articles(random.permutation(1500)[:size], portals=random.integers(40, size=size), seed=step)
+        queries, gone = random.normal(size=(3, DIMENSIONS)).astype(np.float32), random.integers(1500, size=size // 4)
+        [nearest, *_] = indexes[1].search(1, SEQUENCE, queries, 0, 0, 2)
+        for index in indexes:
+            index.upsert(1, rows)
+            index.delete(1, [*gone, *nearest])
+            index.wait_for_writes(1)
+        for portal, limit in (0, 1), (0, 40), (7, 10), (7, 500):
+            found, expected = (index.search(1, SEQUENCE, queries, 0, portal, limit) for index in indexes)
+            assert found == expected
+    indexes[0].drop(1)
+
+
 def test_publisher_and_portal_must_match_where_both_sides_name_one(index):
     index.upsert(1, articles([1, 2, 3, 4, 5], [0, BIG, BIG, BIG_TOO, 0], [0, 0, 7, 7, 8]))
     assert everything(index) == [1, 2, 3, 4, 5]
