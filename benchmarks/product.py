@@ -30,7 +30,8 @@ class Product(Running):
         original = self.models.wanted()
         manifest = replace(original, version=self.models.next_version())
         with self.models.drafting(manifest) as draft:
-            shutil.copytree(self.models.path / str(original.version), draft, dirs_exist_ok=True)
+            for name in original.checksums:
+                shutil.copy(self.models.path / str(original.version) / name, draft / name)
         return manifest.version
 
     def wait_for_model(self) -> None:
