@@ -12,6 +12,7 @@ type Value = str | NDArray[Any] | int | float | list[int]  # the name of a resul
 
 _OPERATORS = {"": 21, "com.microsoft": 1}
 _FILE_FORMAT = 10
+_SLOWER = ["SkipLayerNormFusion"]  # than the two operations that it joins
 _ONLY_FATAL = 4  # it would also log each error that it raises
 
 onnxruntime.disable_telemetry_events()
@@ -55,7 +56,9 @@ class Graph:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, _ONLY_FATAL
         options.enable_mem_pattern = False  # it would keep a plan for every size of input that it ever sees
-        return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(
+            model.SerializeToString(), options, ["CPUExecutionProvider"], disabled_optimizers=_SLOWER
+        )
 
 
 def element_type(dtype: DTypeLike) -> int:

@@ -23,7 +23,20 @@ _RENAMED = {
     "Select": "Where",
     "SelectV2": "Where",
 }
-_OF_ONE_NAME = {"Equal", "Greater", "Less", "LogSoftmax", "Mul", "Relu", "Shape", "Sign", "Softmax", "Sqrt", "Sub", "Tile"}
+_OF_ONE_NAME = {
+    "Equal",
+    "Greater",
+    "Less",
+    "LogSoftmax",
+    "Mul",
+    "Relu",
+    "Shape",
+    "Sign",
+    "Softmax",
+    "Sqrt",
+    "Sub",
+    "Tile",
+}
 _REDUCTIONS = {"Sum": "ReduceSum", "Mean": "ReduceMean", "Max": "ReduceMax", "Prod": "ReduceProd"}
 _END = np.iinfo(np.int64).max
 

@@ -11,24 +11,28 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from messages.errors import UserError
-from serving.onnx_graph import Graph
+from serving.onnx_graph import Graph, element_type
 from serving.text.encoder_config import EncoderConfig
 from serving.text.encoder_files import TOKENIZER, WEIGHTS, EncoderFiles
 from serving.text.encoder_tokenizer import EncoderTokenizer
 
 _TOKENS_A_CALL = 192
+_INPUT_STEPS, _WEIGHT_STEPS = 127, 64  # with more, the sum of two products would overflow on AVX2
 _WORDS = "embeddings.word_embeddings.weight"
 
 
 class Bert:
     """Only texts of one length share a call: padding is wasted work, and would change a vector's last bits."""
 
-    def __init__(self, files: EncoderFiles, config: EncoderConfig, prompt: str, max_tokens: int) -> None:
+    def __init__(
+        self, files: EncoderFiles, config: EncoderConfig, prompt: str, max_tokens: int, in_bytes: bool
+    ) -> None:
+        """`in_bytes` multiplies in 8 bits, which is quicker, but ruins the vectors of some models."""
         self._tokenizer = EncoderTokenizer(files.path(config.bert_folder, TOKENIZER), config, prompt, max_tokens)
         weights = {"": _opened(files, config.bert_folder)} | {folder: _opened(files, folder) for folder in config.dense}
         # Four fifths of the file are word vectors. They stay on disk, mapped, and are read by the row.
         self._words = weights[""].get_slice(_WORDS)
-        network = _Network(config, weights, self._tokenizer.prompt_tokens)
+        network = _Network(config, weights, self._tokenizer.prompt_tokens, in_bytes)
         self._session = network.graph.session([network.sentence_vector()])
 
     def encode(self, texts: Sequence[str], pool: Executor) -> dict[str, NDArray[np.float32]]:
@@ -41,12 +45,14 @@ class Bert:
             for length, alike in by_length.items()
             for batch in batched(alike, max(_TOKENS_A_CALL // length, 1), strict=False)
         ]
-        vectors = pool.map(self._vectors, ([tokens[text] for text in batch] for batch in batches))
-        return dict(zip(chain.from_iterable(batches), chain.from_iterable(vectors), strict=True))
+        words = {token: self._words[token : token + 1][0] for token in set(chain.from_iterable(tokens.values()))}
 
-    def _vectors(self, tokens: list[list[int]]) -> NDArray[np.float32]:
-        words = np.array([[self._words[token : token + 1][0] for token in ids] for ids in tokens], np.float32)
-        return np.asarray(self._session.run(None, {"words": words})[0])
+        def run(batch: Sequence[str]) -> Any:
+            given = np.array([[words[token] for token in tokens[text]] for text in batch], np.float32)
+            return self._session.run(None, {"words": given})[0]
+
+        vectors = pool.map(run, batches)
+        return dict(zip(chain.from_iterable(batches), chain.from_iterable(vectors), strict=True))
 
 
 def _opened(files: EncoderFiles, folder: str) -> Any:
@@ -58,12 +64,13 @@ def _opened(files: EncoderFiles, folder: str) -> Any:
 
 
 class _Network:
-    def __init__(self, config: EncoderConfig, weights: dict[str, Any], prompt_tokens: int) -> None:
+    def __init__(self, config: EncoderConfig, weights: dict[str, Any], prompt_tokens: int, in_bytes: bool) -> None:
         """`weights` are by folder, and BERT's own are under ""."""
         self.graph = Graph()
         self._config = config
         self._weights = weights
         self._prompt_tokens = prompt_tokens
+        self._in_bytes = in_bytes
 
     def sentence_vector(self) -> str:
         """From word vectors [texts, tokens, hidden] to one unit vector for each text."""
@@ -83,10 +90,16 @@ class _Network:
             )
         first = 0 if config.pools_prompt else self._prompt_tokens
         end = first + 1 if config.pools_first_token else config.max_tokens
-        pooled = graph("ReduceMean", graph("Slice", states, [first], [end], [1]), [1], keepdims=False)
+        pooled = self._mean(graph("Slice", states, [first], [end], [1]))
         for folder in config.head:
             pooled = self._dense(folder, pooled) if folder in config.dense else graph("LpNormalization", pooled)
         return graph("LpNormalization", graph("Slice", pooled, [0], [config.dimensions], [1]))
+
+    def _mean(self, states: str) -> str:
+        """Over the tokens. ReduceMean adds them up in an order that depends on the number of texts."""
+        graph = self.graph
+        count = graph("Cast", graph("Shape", states, start=1, end=2), to=element_type(np.float32))
+        return graph("Div", graph("Gather", graph("CumSum", states, 1), -1, axis=1), count)
 
     def _dense(self, folder: str, inputs: str) -> str:
         graph, layer = self.graph, self._config.dense[folder]
@@ -113,12 +126,24 @@ class _Network:
         weights, bias = (
             np.concatenate([self._weight(f"{name}.{part}") for name in names]) for part in ("weight", "bias")
         )
-        return graph("Add", graph("MatMul", inputs, weights.T), bias)
+        product = _times_in_bytes(graph, inputs, weights.T) if self._in_bytes else graph("MatMul", inputs, weights.T)
+        return graph("Add", product, bias)
 
     def _normalize(self, name: str, states: str, added: str) -> str:
         scale, bias = self._weight(f"{name}.weight"), self._weight(f"{name}.bias")
         epsilon = float(self._config.bert.layer_norm_eps)
-        return self.graph("com.microsoft.SkipLayerNormalization", states, added, scale, bias, epsilon=epsilon)
+        return self.graph("LayerNormalization", self.graph("Add", states, added), scale, bias, epsilon=epsilon)
 
     def _weight(self, name: str, folder: str = "") -> NDArray[np.float32]:
         return np.asarray(self._weights[folder].get_tensor(name), np.float32)
+
+
+def _times_in_bytes(graph: Graph, inputs: str, weights: NDArray[np.float32]) -> str:
+    """Each token has a scale of its own. One for the whole call would blur most tokens, and tie texts together."""
+    steps, zero = np.abs(weights).max(axis=0) / _WEIGHT_STEPS, np.array(128, np.uint8)
+    largest = graph("ReduceMax", graph("Abs", inputs), [-1])
+    given = graph("QuantizeLinear", graph("Div", inputs, largest), 1 / _INPUT_STEPS, zero)
+    rounded = np.rint(weights / steps).astype(np.int8)
+    return graph(
+        "Mul", graph("com.microsoft.MatMulIntegerToFloat", given, rounded, 1 / _INPUT_STEPS, steps, zero), largest
+    )

@@ -73,7 +73,7 @@ class SentenceEncoder:
         from serving.text.bert import Bert
 
         prompt = self._config.default_prompt if self._prefix is None else self._prefix
-        return Bert(self._files, self._config, prompt, MAX_TOKENS)
+        return Bert(self._files, self._config, prompt, MAX_TOKENS, in_bytes=self._files.model == DEFAULT_ENCODER)
 
 
 def cache_name(model: str, prefix: str | None) -> str:

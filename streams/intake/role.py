@@ -34,7 +34,7 @@ from streams.status.roles import IntakeStatus
 
 # An entry costs the broker and each worker about a millisecond, however little it holds.
 _BETWEEN_ENTRIES_S = 0.004
-_BETWEEN_OWN_ENTRIES_S = 0.025  # what comes over HTTP goes along with the reads, so no page waits for its entry
+_BETWEEN_OWN_ENTRIES_S = 0.05  # what comes over HTTP goes along with the reads, so no page waits for its entry
 _COMMIT_EVERY_S = 5.0
 _COMMIT_WHEN_IDLE_S = 3600.0  # Kafka forgets a transactional id that has not been used for a week
 

@@ -39,7 +39,7 @@ from streams.worker.signals import Signals
 
 log = logging.getLogger(__name__)
 
-_QUERIES_FIRST_S = 0.05  # while pages wait for answers, the journal is taken in fewer and larger batches
+_QUERIES_FIRST_S = 0.1  # while pages wait for answers, the journal is taken in fewer and larger batches
 _LISTS_SENT_TOGETHER = 1000  # when there is a backlog, as the broker's work goes by the number of requests
 _BUSY_FOR_S = 0.05  # after a pageview or a read
 _CHECKPOINT_EVERY_S = 1.0

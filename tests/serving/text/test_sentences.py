@@ -13,6 +13,7 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processor
 
 from messages.errors import UserError
 from serving.text import texts as texts_module
+from serving.text.encoder_files import MODULES, EncoderFiles
 from serving.text.sentence_cache import SentenceCache
 from serving.text.sentences import SentenceEncoder, download
 from serving.text.settings import DEFAULT_ENCODER, TextSettings
@@ -80,14 +81,20 @@ def voting(tiny):
 
 
 def test_the_default_encoder_agrees_with_keras_hub_whatever_the_batch(tmp_path):
-    together = SentenceEncoder(DEFAULT_ENCODER, tmp_path / "a").encode(["word soup " * 80, "", DANISH, DANISH])
+    soup, as_long = "word soup " * 80, DANISH.replace("hæve skatten", "skatten hæve")
+    together = SentenceEncoder(DEFAULT_ENCODER, tmp_path / "a").encode([soup, "", DANISH, DANISH, as_long])
     alone = SentenceEncoder(DEFAULT_ENCODER, tmp_path / "b").encode([DANISH])
-    assert together.shape == (4, 384)
+    assert together.shape == (5, 384)
     assert together[2].tobytes() == together[3].tobytes() == alone.tobytes()
-    np.testing.assert_allclose(np.linalg.norm(together, axis=1), [1, 0, 1, 1], atol=1e-5)
+    np.testing.assert_allclose(np.linalg.norm(together, axis=1), [1, 0, 1, 1, 1], atol=1e-5)
+    # Under any other name, the same model is not run in 8 bits.
+    exact = SentenceEncoder(str(EncoderFiles(DEFAULT_ENCODER).path("", MODULES).parent), tmp_path).encode(
+        [soup, DANISH]
+    )
     # From keras-hub's BertBackbone with mean pooling, on at most 64 tokens. It approximates GELU, hence the tolerance.
-    np.testing.assert_allclose(together[2, :3], [-0.08195, 0.08540, -0.00848], atol=5e-4)
-    np.testing.assert_allclose(together[0, :3], [0.05470, -0.02176, 0.09878], atol=5e-4)
+    np.testing.assert_allclose(exact[1, :3], [-0.08195, 0.08540, -0.00848], atol=5e-4)
+    np.testing.assert_allclose(exact[0, :3], [0.05470, -0.02176, 0.09878], atol=5e-4)
+    assert (exact * together[[0, 2]]).sum(axis=1).min() > 0.99
 
 
 def test_first_token_pooling_and_a_dense_layer(tiny, tmp_path):
