@@ -26,7 +26,7 @@ from streams.status.board import StatusBoard
 from streams.status.heartbeat import Heartbeat
 from streams.status.roles import MonitorStatus
 
-_PAUSE_S = 1.0
+_PAUSE_S, _QUIET_PAUSE_S = 1.0, 2.0
 _SNAPSHOT_EVERY_S = 60.0
 _MISSING_REPORTED_FOR_MS = 600_000
 _LISTS_PER_ROUND = 20_000
@@ -76,14 +76,15 @@ class Monitor:
         saved_s = time.monotonic()
         with Heartbeat(self._kafka, "monitor", lambda: self._status):
             while not stop.is_set():
-                is_behind = False
+                is_behind, offset = False, self._state.offset
                 with suppress(KafkaUnavailable):
                     is_behind = self._advance()
                     self._publisher.look_and_publish(self._evaluation)
                 if time.monotonic() - saved_s > _SNAPSHOT_EVERY_S:
                     self._save()
                     saved_s = time.monotonic()
-                stop.wait(0 if is_behind else _PAUSE_S)
+                is_quiet = offset == self._state.offset and not self._evaluation.next_waiting()
+                stop.wait(0 if is_behind else _QUIET_PAUSE_S if is_quiet else _PAUSE_S)
             self._save()
 
     def _advance(self) -> bool:

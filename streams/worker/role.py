@@ -260,7 +260,7 @@ class Worker:
             status.problems = [*filter(None, problems), *self._signals.engine.problems]
             if not self._saving or time.monotonic() - self._checkpoint_s < _CHECKPOINT_EVERY_S:
                 heartbeat.note_progress()
-            await asyncio.sleep(0.1)
+            await asyncio.sleep(0.2)
 
     async def _keep_house(self) -> None:
         async with self._busy:
