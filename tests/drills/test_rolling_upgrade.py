@@ -12,8 +12,10 @@ from itertools import count
 from pathlib import Path
 
 from confluent_kafka import TopicPartition
+from msgspec.structs import replace
 
-from replay.newsroom import generate
+from ranking.state.clock import DAY_MS
+from replay.newsroom import START_MS, generate
 from replay.publisher import Publisher
 from serving.models.versions import ModelFolder
 from tests.docs import install_own_feature
@@ -22,6 +24,7 @@ from tests.running import Running, eventually
 from tests.site import Site, own_topics, settings_for
 
 PACKAGES = "messages", "nextread", "ranking", "replay", "serving", "streams", "training"
+SHIFT_MS = time.time_ns() // 10**6 - 7 * DAY_MS - START_MS
 NEW_FEATURE = """
 from ranking.features.declaration import Features
 
@@ -32,6 +35,12 @@ class Evenness:
     def describe(self, views, requests, out):
         out[0] = 1 + requests.candidates % 2
 """
+
+
+def moved(event):
+    """To last week, as the monitor's charts show 30 days."""
+    times = {name: getattr(event, name, None) for name in ("timestamp_ms", "published_at_ms", "expires_at_ms")}
+    return replace(event, **{name: time_ms + SHIFT_MS for name, time_ms in times.items() if time_ms})
 
 
 def changed_code(folder):
@@ -77,7 +86,7 @@ def test_no_read_fails_no_list_is_missed_and_the_monitor_keeps_its_history(broke
         nodes = {name: stack.enter_context(node(name, *own)) for name, own in roles.items()}
         front.settle(workers=2)
         site, publisher = Site(front), Publisher(kafka)
-        publisher.send(newsroom.events()[:4400])
+        publisher.send([moved(event) for event in newsroom.events()[:4400]])
         publisher.flush()
         history = site.status("--wait")["online"]["questions"]
         assert history > 1000
@@ -105,7 +114,7 @@ def test_no_read_fails_no_list_is_missed_and_the_monitor_keeps_its_history(broke
     assert {(m["user_id"], m["article_id"], m["timestamp_ms"]) for m in lists} == sent
     assert ({message["strategy"] for message in lists}, status["problems"]) == ({"fused"}, [])
     assert overall["overall"]["questions"] > history
-    assert overall["times_ms"][0] <= newsroom.pageviews[100].timestamp_ms
+    assert overall["times_ms"][0] <= moved(newsroom.pageviews[100]).timestamp_ms
     for name in roles:
         starts = re.findall(r"signals at journal offset (\d+)", (tmp_path / name / "logs/worker-1.log").read_text())
         assert len(starts) == 2 and int(starts[1]) > 100
