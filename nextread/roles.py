@@ -63,7 +63,7 @@ def _worker(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
             settings.service.strategy, plan.lists_from_ms, host, policy, custom, settings.service.snapshot_every_s
         )
         worker = Worker(settings.kafka, _services(plan), options, folder)
-        gc.freeze()  # a full collection over the libraries' objects takes a tenth of a second
+        gc.freeze()  # or each full collection would go through the libraries' objects
         await worker.run(name, stop)
 
     uvloop.new_event_loop().run_until_complete(run())
