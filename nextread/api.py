@@ -132,7 +132,7 @@ def backtest(
             raise UserError(f"No list of {unmatched[0]} is for a tested pageview: check their ids, times and time zone")
         figures, leads = scoreboard.report(), scoreboard.leads(used)
         if page:
-            comparison = comparison_of_backtest(used, figures, leads.get("recall"), scoreboard.quality())
+            comparison = comparison_of_backtest(used, figures, leads.get("recall"), scoreboard.quality(), one_in)
             page.write(report_page(comparison, samples, models.manifests(), log, source, from_ms))
     version = learner.recommender.switch.version
     return BacktestResult(lists.table(), figures, leads, log.counts, version, orders.table(), goals.report(), one_in)

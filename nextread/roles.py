@@ -26,6 +26,7 @@ log = logging.getLogger("nextread.roles")
 
 _THREAD_TURN_S = 0.001  # Python's usual 5 ms would show in the latency whenever a background thread runs
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000  # a batch makes more than the usual 2,000, and drops them itself
+_OBJECTS_IN_THE_BACKGROUND = 200_000  # where batches are larger, and no list waits for a collection
 _STANDBY_STATE_KEPT_S = 3600
 
 
@@ -79,8 +80,8 @@ def _trainer(plan: Plan, folder: Path, name: str, stop: Flag) -> None:
     from serving.models.versions import ModelFolder
     from streams.trainer import Trainer, TrainerOptions
 
-    settings, is_live = plan.settings, not plan.in_lockstep  # in lockstep the whole service waits for it
-    options = TrainerOptions(settings.service.strategy, spare_cores=int(is_live), survives_failures=is_live)
+    settings = plan.settings
+    options = TrainerOptions(settings.service.strategy, is_live=not plan.in_lockstep)
     Trainer(
         settings.kafka, settings.training, ModelFolder(Path(settings.service.model_dir)), options, folder, stop
     ).run()
@@ -123,6 +124,7 @@ def run_role(role: str, process_name: str, stop: Flag) -> None:
     from streams.kafka.lease import lease
 
     plan = msgspec.json.decode(os.environ[PLAN_VARIABLE], type=Plan)
+    gc.set_threshold(_OBJECTS_IN_THE_BACKGROUND if role in BACKGROUND else _OBJECTS_BETWEEN_COLLECTIONS)
     if role in BACKGROUND:
         os.nice(BACKGROUND_NICENESS)  # before any thread starts, as each has its own
         if sys.platform == "linux":  # then none interrupts a list as it wakes
@@ -148,7 +150,6 @@ def main() -> None:
     handler.addFilter(WithoutRepeats())
     prepare_process(log_format="%(asctime)s %(levelname)s %(name)s: %(message)s", handler=handler)
     sys.setswitchinterval(_THREAD_TURN_S)
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     stop, status = Flag(), 1
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     try:

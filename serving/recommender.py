@@ -140,7 +140,7 @@ def _is_long(query: ListQuery) -> bool:
 
 
 def _width_of(query: ListQuery) -> int:
-    """One of a few, as TensorFlow compiles for each."""
+    """One of a few, so that pages can be scored together."""
     return max(1 << (len(query.page) - 1).bit_length(), _NARROWEST_PAGE)
 
 

@@ -49,7 +49,6 @@ class EmbedderRole:
         self._announced_s = time.monotonic()
         self._previous, self._retire_at_s = 0, 0.0
         self._board: StatusBoard | None = None
-        self._is_busy = False
         self._kept: set[int] = set()
         self._status = EmbedderStatus()
 
@@ -57,11 +56,14 @@ class EmbedderRole:
         with Heartbeat(self._kafka, "embedder", lambda: self._status):
             self._accepted.wait_until_whole()
             backlog_end = self._accepted.catalogue_end()
+            is_busy = False
             while not stop.is_set():
-                self._read(0 if self._is_busy else _LOOK_EVERY_S)
-                self._is_busy = False
-                if self._reader.has_reached(backlog_end):  # not before, as the newest articles are to go first
-                    self._status.problems = self._work()
+                self._read(0 if is_busy else _LOOK_EVERY_S)
+                # Not before the backlog is read, as the newest articles are to go first.
+                has_worked = self._reader.has_reached(backlog_end) and self._work()
+                is_busy = has_worked and bool(self._embedder.pending)
+                if has_worked and not is_busy and self._may_lack_vectors:
+                    time.sleep(_GATHER_S)
 
     def _read(self, timeout_s: float) -> None:
         edits = []
@@ -73,11 +75,13 @@ class EmbedderRole:
         self._embedder.note(edits)
         self._note_progress()
 
-    def _work(self) -> list[Problem]:
-        problems = self._models.problems()
+    def _work(self) -> bool:
+        """Says whether any article got vectors."""
+        problems, has_worked = self._models.problems(), False
         try:
             if wanted := self._models.wanted():
-                self._bring_on(wanted)
+                has_worked = self._embed_for(wanted)
+                self._go_live_if_fit(wanted.version)
         except DeliveryError:
             raise
         except (IndexUnavailable, ScorerUnavailable, UserError, OSError) as error:
@@ -87,25 +91,26 @@ class EmbedderRole:
                 Problem("milvus_unavailable" if type(error) is IndexUnavailable else "embedding_failed", cause)
             )
             time.sleep(_RETRY_S)
-        return problems
+        self._status.problems = problems
+        return has_worked
 
-    def _bring_on(self, wanted: Manifest) -> None:
-        embedder = self._embedder
+    def _embed_for(self, wanted: Manifest) -> bool:
         self._keep_versions_in_use(wanted.version)
-        embedder.add_version(wanted)
+        self._embedder.add_version(wanted)
         self._note_progress()
-        has_worked = embedder.work(on_archive=not self._heed_workers())
-        self._is_busy = has_worked and bool(embedder.pending)
+        has_worked = self._embedder.work(on_archive=not self._heed_workers())
         self._note_progress()
-        is_fit = embedder.is_fit_to_replace(wanted.version, self._status.announced)
+        return has_worked
+
+    def _go_live_if_fit(self, version: int) -> None:
+        embedder = self._embedder
+        is_fit = embedder.is_fit_to_replace(version, self._status.announced)
         if is_fit and (self._may_lack_vectors or not embedder.pending):
-            self._announce(wanted.version)
+            self._announce(version)
         if embedder.has_archive(live := self._status.announced):
             self._status.whole = live
         else:
             self._retire_at_s = time.monotonic() + _PREVIOUS_KEPT_S
-        if has_worked and not self._is_busy and self._may_lack_vectors:
-            time.sleep(_GATHER_S)
 
     def _heed_workers(self) -> bool:
         """While there is a backlog, what they lack goes first. Says whether one is loading the live version."""

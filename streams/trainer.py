@@ -31,8 +31,7 @@ class _Stopped(BaseException):
 
 class TrainerOptions(NamedTuple):
     strategy: Strategy
-    spare_cores: int
-    survives_failures: bool
+    is_live: bool  # or else the whole service waits for it
 
 
 class Trainer:
@@ -55,9 +54,8 @@ class Trainer:
         self._starts_over = state is None
         logs = models.path / "tensorboard"
         self._learner = Learner(
-            settings, options.strategy, models, self._leave_if_stopped, logs, state, options.survives_failures
+            settings, options.strategy, models, self._leave_if_stopped, logs, state, options.is_live
         )
-        self._learner.spare_cores = options.spare_cores
         self._status = TrainerStatus(self._learner.pageviews, self._learner.state.position)
         self._saved_runs, self._saved_s, self._has_unsaved_deletion = 0, time.monotonic(), False
 

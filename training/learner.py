@@ -91,11 +91,12 @@ class Learner:
         on_step: OnStep,
         logs: Path | None = None,
         state: LearnerState | None = None,
-        survive_failures: bool = False,
+        is_live: bool = False,
     ) -> None:
+        """Beside a live service it leaves a core to the workers, and survives a run that fails."""
         self.state = state or LearnerState(settings, strategy)
         self.state.engine.model_version = None
-        self.runs = self.spare_cores = 0
+        self.runs = 0
         self.orders: PageOrders | None = None
         self.problem: Problem | None = None  # of the last run
         scorer = LocalScorer(models.path)
@@ -103,7 +104,7 @@ class Learner:
         self.recommender = Recommender(self.state.engine, Services(models, scorer, index, Lockstep()), strategy)
         self._settings = settings
         self._models = models
-        self._survive_failures = survive_failures
+        self._is_live = is_live
         self._embedder = index.embedder
         self._on_step, self._logs = on_step, logs
         newest = models.newest()
@@ -196,7 +197,7 @@ class Learner:
         try:
             self._upcoming, self.problem = self._retraining.run(data), self._retraining.problem
         except Exception as error:
-            if not self._survive_failures:
+            if not self._is_live:
                 raise
             log.exception("Training failed; the live version stays")
             cause = " ".join(str(error).split())[:300] or type(error).__name__
@@ -209,8 +210,8 @@ class Learner:
         from training.networks.fitting import use_threads
         from training.retraining import Retraining
 
-        use_threads(self.spare_cores)
-        return Retraining(self._settings, self._models, self._on_step, self._logs, self._survive_failures)
+        use_threads(spare=int(self._is_live))
+        return Retraining(self._settings, self._models, self._on_step, self._logs, self._is_live)
 
     def _find_in_sample(self, user_id: str) -> Reader | None:
         return self.state.readers.find(user_id) if self.state.sample.has(user_id) else None

@@ -27,12 +27,15 @@ class Comparison:
     lead: Interval  # in recall
     quality: Quality
     traffic: TrafficFigures | None = None
+    one_reader_in: int = 1  # was scored, on the busiest day
 
 
-def comparison_of_backtest(strategy: str, figures: dict[str, Any], lead: Lead | None, quality: Quality) -> Comparison:
+def comparison_of_backtest(
+    strategy: str, figures: dict[str, Any], lead: Lead | None, quality: Quality, one_reader_in: int
+) -> Comparison:
     rows = [_row(name, groups["all"]) for name, groups in figures.items()]
     rival, gap = (lead.over, Interval(lead.value, lead.margin)) if lead else (None, Interval(None, None))
-    return Comparison("backtest", strategy, rows, rival, gap, quality)
+    return Comparison("backtest", strategy, rows, rival, gap, quality, one_reader_in=one_reader_in)
 
 
 def comparison_of_simulation(figures: Figures, strategy: str) -> Comparison:

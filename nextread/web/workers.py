@@ -33,7 +33,6 @@ class Workers:
         """A worker is given `most_queries` at once."""
         self._most_queries = most_queries
         self._patience_s = patience_s
-        self.searched_version: int | None = None  # for similar articles
         self.outage: Problem | None = Problem("role_down", "The web role is starting")
         self.problems: list[Problem] = []
         self._board = StatusBoard(kafka, timeout_s=2)
@@ -43,7 +42,13 @@ class Workers:
         self._owners: dict[int, Endpoint] = {}
         self._heard: dict[int, Endpoint] = {}
         self._whole_version: int | None = None
+        self._newest_version = 0
         self._well_s = self._kafka_failed_s = -math.inf
+
+    @property
+    def searched_version(self) -> int | None:
+        """For similar articles."""
+        return self._whole_version or self._newest_version or None
 
     def has_owner(self, user_id: str) -> bool:
         return shard_of(user_id, self.shard_count) in self._heard
@@ -97,10 +102,9 @@ class Workers:
         }
         if workers:
             self.shard_count = workers[-1].shard_count
+            self._newest_version = max(worker.model_version or 0 for worker in workers)
         if embedder := self._board.one(EmbedderStatus):
             self._whole_version = embedder.whole
-        if workers:
-            self.searched_version = self._whole_version or max(worker.model_version or 0 for worker in workers) or None
 
     def _line_for(self, query: Query) -> WorkerLine | None:
         shard = shard_of(query.user_id, self.shard_count) if query.user_id else query.shard

@@ -1,6 +1,5 @@
 """The monitor: it evaluates the journal and the lists, and publishes what they show."""
 
-import gc
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -31,7 +30,6 @@ _SNAPSHOT_EVERY_S = 60.0
 _MISSING_REPORTED_FOR_MS = 600_000
 _LISTS_PER_ROUND = 20_000
 _BATCHES_PER_ROUND = 24
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # a round makes many tuples and no cycles
 
 
 class MonitorOptions(NamedTuple):
@@ -72,7 +70,6 @@ class Monitor:
         self._status = MonitorStatus()
 
     def run(self, stop: Flag) -> None:
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         saved_s = time.monotonic()
         with Heartbeat(self._kafka, "monitor", lambda: self._status):
             while not stop.is_set():

@@ -41,7 +41,7 @@ log = logging.getLogger(__name__)
 
 _QUERIES_FIRST_S = 0.1  # while pages wait for answers, the journal is taken in fewer and larger batches
 _LISTS_SENT_TOGETHER = 1000  # when there is a backlog, as the broker's work goes by the number of requests
-_BUSY_FOR_S = 0.05  # after a pageview or a read
+_BUSY_FOR_S = 0.15  # after a pageview or a read; longer than the gaps between batches
 _CHECKPOINT_EVERY_S = 1.0
 _CHECKPOINT_WHEN_IDLE_S = 0.1
 _TIDIED_AFTER_S = 300.0
@@ -51,10 +51,10 @@ _MOST_KEYS_REPORTED = 1000
 class WorkerOptions(NamedTuple):
     strategy: Strategy
     lists_from_ms: int  # earlier pageviews get no list
-    query_host: str = "127.0.0.1"
-    policy: Policy = Policy()
-    custom_features: Sequence[CustomKind] = ()
-    snapshot_every_s: float = 300.0
+    query_host: str
+    policy: Policy
+    custom_features: Sequence[CustomKind]
+    snapshot_every_s: float
 
 
 class Worker:

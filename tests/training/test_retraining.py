@@ -59,7 +59,7 @@ class Story:
 
     def __init__(self, folder):
         self.models = ModelFolder(folder)
-        self.learner = Learner(SETTINGS, "fused", self.models, lambda *_: None, folder / "logs", survive_failures=True)
+        self.learner = Learner(SETTINGS, "fused", self.models, lambda *_: None, folder / "logs", is_live=True)
         self.position = 0
 
     def train_on_more(self, count=1500):
@@ -252,7 +252,7 @@ def test_a_damaged_version_and_a_stray_folder_are_skipped_and_reported(copied, f
 
 def test_without_its_encoder_the_ranker_trains_without_text(tmp_path):
     settings = replace(SETTINGS, text=TextSettings(encoder=str(tmp_path)))
-    learner = Learner(settings, "fused", ModelFolder(tmp_path / "models"), lambda *_: None, survive_failures=True)
+    learner = Learner(settings, "fused", ModelFolder(tmp_path / "models"), lambda *_: None, is_live=True)
     learner.take_in(EVENTS[:4000])
     manifest = learner.train()
     assert (manifest.ranks, manifest.dimensions, learner.problem.kind) == (True, 0, "encoder_unavailable")
