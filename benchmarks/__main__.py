@@ -17,8 +17,8 @@ from nextread.runtime import prepare_process
 log = logging.getLogger("benchmarks")
 
 _USUAL = {"kafka": "through_kafka", "http": "over_http", "mars": "mars", "scale": "scale"}
-_OTHERS = "archive", "encoder", "idle", "interfaces", "month", "site", "soak", "surfaces", "swaps", "trainer"
-_MODULES = _USUAL | {name: name for name in _OTHERS}
+_OTHERS = "archive backtests encoder formats idle interfaces month site soak surfaces swaps trainer"
+_MODULES = _USUAL | {name: name for name in _OTHERS.split()}
 
 
 def _options() -> argparse.Namespace:

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Iterator
-from itertools import cycle
+from itertools import chain, count, cycle
 
 import msgspec
 import uvloop
@@ -13,7 +13,7 @@ from benchmarks.http_client import Connection, exchanges_a_second, segment
 from benchmarks.product import Product
 from benchmarks.report import Row
 from benchmarks.workload import Input, articles_in, pageviews_in, take
-from messages.events import Impression
+from messages.events import Conversion, Impression
 from messages.parsing.parser import to_json
 
 _CONNECTIONS = 8
@@ -38,6 +38,7 @@ def _requests(bench: Bench, later: Iterator[Input]) -> Iterator[tuple[str, _Requ
     """Reads first, so that no write changes what they find."""
     views, articles = pageviews_in(bench.workload.warm_up)[-2000:], articles_in(bench.workload.warm_up)[-200:]
     recent, records, archive = cycle(views), cycle(articles), cycle(articles_in(bench.workload.warm_up))
+    readers = chain({view.user_id for view in views}, map(str, count()))  # an id can be merged only once
 
     def to(method: str, path: str) -> tuple[str, _Request]:
         def request() -> tuple[str, str]:
@@ -57,6 +58,12 @@ def _requests(bench: Bench, later: Iterator[Input]) -> Iterator[tuple[str, _Requ
         view = next(recent)
         return to_json(Impression(secrets.token_hex(16), view.user_id, view.timestamp_ms))
 
+    def conversion() -> bytes:
+        return to_json(Conversion(secrets.token_hex(8), next(recent).timestamp_ms))
+
+    def merge() -> tuple[str, str, bytes]:
+        return "POST", f"/v1/users/{secrets.token_hex(8)}/merge", msgspec.json.encode({"from": next(readers)})
+
     def boost() -> bytes:
         return msgspec.json.encode({"action": "boost", "article_id": next(records).article_id, "factor": 2})
 
@@ -69,9 +76,9 @@ def _requests(bench: Bench, later: Iterator[Input]) -> Iterator[tuple[str, _Requ
         yield from (to("GET", f"{path}?limit={limit}") for limit in (10, 100))
     unshared = "/v1/articles/{}/similar".format
     yield f"GET {unshared('{article}')}, each for another", lambda: ("GET", unshared(segment(next(archive).article_id)))
-    pages = "/", "/docs", "/openapi.json"
+    pages = "/", "/desk", "/docs", "/openapi.json", "/v1/placements", "/v1/users"
     yield from (to("GET", path) for path in ("/healthz", "/readyz", "/metrics", "/v1/stats", "/v1/experiments", *pages))
-    yield to("GET", "/v1/articles/{article}")
+    yield from (to("GET", path) for path in ("/v1/articles/{article}", "/v1/articles?q=en", "/v1/users/{user}/export"))
     yield "PATCH /v1/articles/{id}", correction
     for size in _SIZES:
         rules = cycle(f"/v1/rules/{number}" for number in range(size))
@@ -84,6 +91,8 @@ def _requests(bench: Bench, later: Iterator[Input]) -> Iterator[tuple[str, _Requ
             "/v1/articles", size, lambda: to_json(replace(record := next(records), url=f"/{record.article_id}"))
         )
         yield posting("/v1/impressions", size, impression)
+        yield posting("/v1/conversions", size, conversion)
+    yield "POST /v1/users/{user}/merge", merge
     yield to("DELETE", "/v1/users/{user}")
     withdrawals = (f"/v1/articles/{segment(article.article_id)}" for article in archive)
     yield "DELETE /v1/articles/{id}", lambda: ("DELETE", next(withdrawals), b"", True)

@@ -15,7 +15,7 @@ from benchmarks.kafka_load import publish
 from benchmarks.product import Product
 from benchmarks.report import Row
 from benchmarks.timing import in_own_process, seconds_of
-from benchmarks.workload import Input, Present, as_file_options, take
+from benchmarks.workload import Input, Present, as_file_options, pageviews_in, take
 from messages.errors import UserError
 from streams.kafka.offsets import Offsets
 from tests.running import eventually
@@ -27,6 +27,7 @@ def measure(bench: Bench) -> Iterator[Row]:
     yield from in_own_process(remote_scoring.rows, bench)
     yield from _offline_commands(bench)
     yield from _running_service(bench)
+    yield Row("seconds of `nextread demo --exit`", [seconds_of(bench.command, "demo", "--exit")])
 
 
 def _running_service(bench: Bench) -> Iterator[Row]:
@@ -40,9 +41,11 @@ def _running_service(bench: Bench) -> Iterator[Row]:
             publish(product.kafka, map(present.moved, bench.workload.warm_up))
             product.settle()
             yield from _light_commands(bench, product)
+            yield _reader_export(bench, product)
             yield _recovery(product, later)
             yield from _embedding(bench, product)
             yield from endpoints.measure(bench, product, later)
+            yield _reader_export(bench, product)
             yield _recovery(product, later)
             product.stop()
             seconds = seconds_of(product.start) + seconds_of(product.wait_for_model)
@@ -51,11 +54,16 @@ def _running_service(bench: Bench) -> Iterator[Row]:
 
 
 def _light_commands(bench: Bench, product: Product) -> Iterator[Row]:
-    for arguments in (["--help"], ["status", "--data-dir", product.folder]):
+    for arguments in (["--help"], *([name, "--data-dir", product.folder] for name in ("status", "experiments"))):
         if " tensorflow\n" in bench.command(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}):
             raise UserError(f"nextread {arguments[0]} imports TensorFlow")
         seconds = [seconds_of(bench.command, *arguments) for _ in range(bench.repeats)]
         yield Row(f"seconds of `nextread {arguments[0]}`", seconds, note="does not import TensorFlow")
+
+
+def _reader_export(bench: Bench, product: Product) -> Row:
+    arguments = "reader", pageviews_in(bench.workload.warm_up)[0].user_id, "--data-dir", product.folder
+    return Row("seconds of `nextread reader`", [seconds_of(bench.command, *arguments)], note=_backlog(product))
 
 
 def _recovery(product: Product, later: Iterator[Input]) -> Row:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import orjson
 import pyarrow as pa
@@ -22,23 +23,33 @@ from tests.running import NEXTREAD
 _MONTH_MS = 30 * DAY_MS
 
 
+class _Run(NamedTuple):
+    pageviews: int
+    wall_s: float
+    processor_s: float
+    peak_gib: float
+    result: dict[str, object]
+
+
 def measure(bench: Bench) -> Iterator[Row]:
-    (few, few_s, few_gib, _), (many, many_s, many_gib, result) = (_backtest(bench, n) for n in bench.sizes.backtested)
-    sizes = f"of `backtest`, {many:,} pageviews against {few:,}"
-    note = f"{result['model_version']} model versions; one reader in {result['one_reader_in']} was scored"
-    yield Row(f"seconds {sizes}", [many_s], [few_s], "11× or less", note)
-    yield Row(f"GiB {sizes}", [many_gib], [few_gib], "under 6")
+    few, many = (_backtest(bench, wanted) for wanted in bench.sizes.backtested)
+    sizes = f"of `backtest`, {many.pageviews:,} pageviews against {few.pageviews:,}"
+    note = f"{many.result['model_version']} model versions; one reader in {many.result['one_reader_in']} was scored"
+    yield Row(f"seconds {sizes}", [many.wall_s], [few.wall_s], "11× or less", note)
+    yield Row(f"processor seconds {sizes}", [many.processor_s], [few.processor_s])
+    yield Row(f"GiB {sizes}", [many.peak_gib], [few.peak_gib], "under 6")
 
 
-def _backtest(bench: Bench, wanted: int) -> tuple[int, float, float, dict[str, object]]:
+def _backtest(bench: Bench, wanted: int) -> _Run:
     with bench.scratch() as folder:
         pageviews, began_s = _write_month(bench, wanted, folder), time.perf_counter()
         files = "--pageviews", folder / "copies", "--articles", folder / "articles.parquet"
         with subprocess.Popen([*NEXTREAD, "backtest", "--json", *files], stdout=subprocess.PIPE) as process:
             printed, (_, status, usage) = process.stdout.read(), os.wait4(process.pid, 0)
+        wall_s = time.perf_counter() - began_s
     if status:
         raise UserError("The backtest has failed")
-    return pageviews, time.perf_counter() - began_s, usage.ru_maxrss / 2**20, orjson.loads(printed)
+    return _Run(pageviews, wall_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20, orjson.loads(printed))
 
 
 def _write_month(bench: Bench, wanted: int, folder: Path) -> int:

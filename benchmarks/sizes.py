@@ -21,6 +21,8 @@ class Sizes(NamedTuple):
     articles: tuple[int, int] = (8000, 800_000)
     readers: tuple[int, int, int] = (50_000, 1_000_000, 5_000_000)
     inputs: tuple[int, int] = (3000, 20_000)  # pageviews of a small and a large input
+    rows: tuple[int, int] = (2000, 200_000)  # of a file
+    with_options: tuple[int, int] = (3000, 30_000)  # pageviews of a backtest
     arrivals: tuple[int, int] = (1, 200)
     mails: tuple[int, int] = (10_000, 100_000)
     soak_s: float = 1200.0
@@ -46,6 +48,8 @@ QUICK = Sizes(
     articles=(1000, 5000),
     readers=(1000, 5000, 20_000),
     inputs=(500, 1000),
+    rows=(100, 500),
+    with_options=(600, 3000),
     arrivals=(1, 4),
     mails=(100, 3000),
     soak_s=3.0,

@@ -16,6 +16,7 @@ from streams.kafka.clients import KafkaSettings
 from streams.kafka.journal import position_after
 from streams.kafka.reading import Pace
 from streams.resuming import resume
+from streams.right_of_way import RightOfWay
 from streams.status.heartbeat import Heartbeat
 from streams.status.roles import TrainerStatus
 from training.learner import Learner, LearnerState
@@ -47,15 +48,14 @@ class Trainer:
         self._kafka = kafka
         self._stop = stop
         self._models = models
+        self._right_of_way = RightOfWay(kafka, stop) if options.is_live else None
         # What it has gathered is of no use with another text, history or width of the candidates.
         made_for = settings.text.field, settings.text.tokens, settings.history, quotas_for(options.strategy).width
         self._snapshot = Snapshot(folder / "learner.npz", str(made_for))
         state, self._journal = resume(self._snapshot, LearnerState(settings, options.strategy), kafka, Pace.LAZY)
         self._starts_over = state is None
         logs = models.path / "tensorboard"
-        self._learner = Learner(
-            settings, options.strategy, models, self._leave_if_stopped, logs, state, options.is_live
-        )
+        self._learner = Learner(settings, options.strategy, models, self._between_steps, logs, state, options.is_live)
         self._status = TrainerStatus(self._learner.pageviews, self._learner.state.position)
         self._saved_runs, self._saved_s, self._has_unsaved_deletion = 0, time.monotonic(), False
 
@@ -75,14 +75,20 @@ class Trainer:
                 if events := [event for entry in entries for event in entry.events]:
                     learner.take_in(deletions.sifted(events))
                     self._has_unsaved_deletion |= any(type(event) is Forget for event in events)
+                    self._give_way()
                 self._note_wanted()
                 status.pageviews, status.position = learner.pageviews, position_after(entries, status.position)
                 self._save_if_due()
                 status.problems = list(filter(None, [learner.problem, self._snapshot.problem]))
 
-    def _leave_if_stopped(self, *_: object) -> None:
+    def _between_steps(self, *_: object) -> None:
+        self._give_way()
         if self._stop.is_set():
             raise _Stopped
+
+    def _give_way(self) -> None:
+        if self._right_of_way:
+            self._right_of_way.give()
 
     def _note_wanted(self) -> None:
         self._status.wanted = wanted.version if (wanted := self._models.wanted()) else None

@@ -4,9 +4,10 @@ import logging
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from threading import Thread
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from messages.problems import Problem
 from streams.kafka.clients import AccessDenied, KafkaSettings, KafkaUnavailable
@@ -25,7 +26,8 @@ class Inputs:
     def __init__(self, kafka: KafkaSettings) -> None:
         topics = kafka.topics
         self._group = f"{kafka.group}-intake"
-        self._consumer = consumer(kafka, "intake", {"enable.partition.eof": True} | Pace.FOLLOWING.options)
+        self._kafka, self._pace = kafka, Pace.FOLLOWING
+        self._consumer = self._new_consumer()
         self._offsets = Offsets(kafka, *topics.lagging, topics.rules, topics.deletions)
         self._fetched: dict[Partition, int] = {}
         self._ends: dict[Partition, int] = {}  # when each was assigned
@@ -60,11 +62,26 @@ class Inputs:
             return {}
         starts, ends = self._offsets.starts(), self._offsets.ends()
         begun = {at: resume_from[at] if starts[at] <= resume_from.get(at, -1) <= ends[at] else starts[at] for at in new}
-        self._fetched |= begun
-        self._ends |= {at: ends[at] for at in new}
-        self._handles |= {at: TopicPartition(*at) for at in new}
-        self._consumer.incremental_assign([TopicPartition(*at, offset) for at, offset in begun.items()])
+        self._assign(begun, ends)
         return begun
+
+    def keep_pace(self, pace: Pace) -> None:
+        """A consumer's pace is fixed, so another goes on from what has been fetched."""
+        if pace is not self._pace:
+            with suppress(KafkaUnavailable):
+                ends, self._pace = self._offsets.ends(), pace
+                Thread(target=self._consumer.close, daemon=True).start()  # it waits for the fetch under way
+                self._consumer = self._new_consumer()
+                self._assign(self._fetched, ends)
+
+    def _new_consumer(self) -> Consumer:
+        return consumer(self._kafka, "intake", {"enable.partition.eof": True} | self._pace.options)
+
+    def _assign(self, positions: Mapping[Partition, int], ends: Mapping[Partition, int]) -> None:
+        self._fetched |= positions
+        self._ends |= {at: ends[at] for at in positions}
+        self._handles |= {at: TopicPartition(*at) for at in positions}
+        self._consumer.incremental_assign([TopicPartition(*at, offset) for at, offset in positions.items()])
 
     def is_due_to_look(self) -> bool:
         return time.monotonic() - self._discovered_s > _DISCOVER_EVERY_S

@@ -21,6 +21,7 @@ from streams.intake.guards import DeletionGuard, PatchGuard
 from streams.intake.identities import Identities
 from streams.intake.inputs import Inputs
 from streams.intake.merge import Merge
+from streams.intake.pacing import Pacing
 from streams.intake.pages import PageResolver
 from streams.intake.recovery import Checkpoint, Recovery
 from streams.intake.screening import Screening
@@ -34,7 +35,6 @@ from streams.status.roles import IntakeStatus
 
 # An entry costs the broker and each worker about a millisecond, however little it holds.
 _BETWEEN_ENTRIES_S = 0.004
-_BETWEEN_OWN_ENTRIES_S = 0.05  # what comes over HTTP goes along with the reads, so no page waits for its entry
 _COMMIT_EVERY_S = 5.0
 _COMMIT_WHEN_IDLE_S = 3600.0  # Kafka forgets a transactional id that has not been used for a week
 
@@ -57,7 +57,7 @@ class Intake:
         self._dead_letters = Producer(kafka, linger_ms=0)  # outside the transaction, whose abort would hide them
         self._writer = AcceptedWriter(kafka, self._producer)
         self._journal = Offsets(kafka, kafka.topics.journal, uncommitted=True)
-        self._inputs = Inputs(kafka)
+        self._inputs, self._pacing = Inputs(kafka), Pacing(time.monotonic())
         recovered = Recovery(kafka, settings, self._producer).run(self._inputs.group_offsets)
         accepted = self._accepted = AcceptedReader(kafka)
         self._pages = PageResolver(bool(PageviewLayout(settings).of_pings))
@@ -94,14 +94,17 @@ class Intake:
 
     def _fetch(self) -> None:
         messages, passed = self._inputs.fetch()
-        fetched_s, are_own = time.monotonic(), True
+        fetched_s, over_http, awaited = time.monotonic(), 0, 0
         wall_ms, deletions_topic = time.time_ns() // 1_000_000, self._kafka.topics.deletions
         deletions: list[_Item] = []
         outcome: _Outcome
         for message in messages:
             origin = Origin((message.topic(), message.partition()), message.offset(), message.timestamp()[1])
             headers = dict(message.headers() or ())
-            are_own = are_own and HTTP_HEADER in headers
+            if HTTP_HEADER in headers:
+                over_http += 1
+            elif origin.partition[0] == self._kafka.topics.pageviews:
+                awaited += 1
             try:
                 outcome = self._screening.event_in(message, headers, wall_ms)
             except Rejected as reason:
@@ -114,7 +117,8 @@ class Intake:
                 event_ms = getattr(outcome, "timestamp_ms", 0)
                 self._merge.add(origin.partition, origin.arrival_ms, event_ms, headers.get(REPLAY_HEADER), item)
         if messages:
-            self._rested_at_s = fetched_s + (_BETWEEN_OWN_ENTRIES_S if are_own else _BETWEEN_ENTRIES_S)
+            self._rested_at_s = fetched_s + _BETWEEN_ENTRIES_S
+        self._pacing.note(over_http, awaited, fetched_s)
         for partition, offset in passed.items():
             if partition[0] != deletions_topic:
                 self._merge.add(partition, 0, 0, None, _Item(Origin(partition, offset - 1, 0)))
@@ -198,6 +202,7 @@ class Intake:
         waited_s = time.monotonic() - self._committed_s
         if waited_s > (_COMMIT_WHEN_IDLE_S if self._journalled == self._committed else _COMMIT_EVERY_S):
             self._commit()
+        self._inputs.keep_pace(self._pacing.pace)
         if self._inputs.is_due_to_look():
             self._handled |= self._inputs.follow()
 

@@ -26,6 +26,8 @@ class Pace(Enum):
     SEEKING = 1, 1
     BRIEF = 100, 1
     FOLLOWING = 800, 1
+    GATHERING = 3, 2**18
+    GATHERING_LONG = 50, 2**18
     LAZY = 500, 2**18  # for a role that no list waits for
 
     @property

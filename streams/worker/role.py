@@ -141,7 +141,9 @@ class Worker:
         if all(map(_is_of_an_export, queries)):
             return await self._answer_export(queries)
         self._queried_s = time.monotonic()
-        return self._answers_to(queries)
+        answers = self._answers_to(queries)
+        self._status.busy_s += time.monotonic() - self._queried_s
+        return answers
 
     async def _answer_export(self, queries: Sequence[Query]) -> list[Answer | None]:
         """It waits for the pageviews that are being handled, and then leaves live readers as much time as it took."""
