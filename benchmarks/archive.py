@@ -55,6 +55,7 @@ def _figures(bench: Bench, total: int, pauses: list[Row]) -> Iterator[tuple[str,
             with trainer_beside(product, env):
                 load.burst(burst)
                 yield "µs a pageview through Kafka", [1e6 / load.burst(burst) for _ in range(bench.repeats)]
+                load.steady(_STEADY_RATE, 3 * bench.sizes.untimed_s)  # the small archive's broker has done little
                 product.settle()
                 yield "ms to find similar articles", uvloop.run(_ms_to_find_similar(product, archive))
                 pauses.append(_snapshot_pause(bench, product, load, total))

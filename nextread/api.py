@@ -115,7 +115,8 @@ def backtest(
         from replay.backtest import backtest as run
         from serving.composer import Policy
         from serving.models.versions import ModelFolder
-        from training.learner import Learner, LearnerState, PageOrders
+        from training.learner import Learner, LearnerState
+        from training.pages import PageOrders
 
         bars, used = stack.enter_context(progress_bars()), chosen.service.strategy
         models = ModelFolder(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="nextread-"))))

@@ -4,19 +4,16 @@ The trainer, `nextread train` and the backtest are all this loop.
 """
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated
 
 from messages.events import Event, Forget, Impression, ModelLive
-from messages.placements import Placement
 from messages.problems import Problem
-from messages.queries import ListQuery
-from messages.recommendations import Recommendation, Strategy
+from messages.recommendations import Strategy
 from ranking.engine import Engine
 from ranking.features.custom import CustomKind, load_custom
-from ranking.queries import standpoint
 from ranking.state.histories import Reader, RecentReaders
 from ranking.stored import Stored, StoredAs
 from ranking.strategies import quotas_for
@@ -32,6 +29,7 @@ from training.data.examples import Examples
 from training.data.page_examples import PageExamples
 from training.data.reads import ReadWindow
 from training.data.sampling import ReaderSample
+from training.pages import Page, PageOrders, rank_pages, spells
 from training.progress import OnStep
 from training.schedule import Schedule
 from training.settings import TrainingSettings
@@ -72,14 +70,6 @@ class LearnerState:
             self.reads.forget(user_ids)
             self.examples.forget(user_ids)
             self.pages.forget(user_ids)
-
-
-class PageOrders(NamedTuple):
-    """Asks for the order that each impression's page would have got."""
-
-    from_ms: int
-    take: Callable[[list[Recommendation]], object]
-    placements: Mapping[str, Placement]
 
 
 class Learner:
@@ -125,13 +115,12 @@ class Learner:
         events = [event for event in events if not isinstance(event, ModelLive)]  # it uses its own newest version
         for piece, is_due in state.schedule.cut(events, self._settings):
             start = 0
-            for i, event in enumerate(piece):
-                if type(event) is Impression:
-                    is_example = state.sample.has(event.user_id) and state.pages.takes(event)
-                    if is_example or self._is_ordered(event):
-                        yield from self._follow_batches(piece[start:i], everyone)
-                        self._rank_page(event, is_example)
-                        start = i
+            for first, impressions in spells(piece, state.engine.catalogue.rows):
+                if pages := [page for page in map(self._page_of, impressions) if page.is_example or page.is_ordered]:
+                    yield from self._follow_batches(piece[start:first], everyone)
+                    self._use_upcoming_version()
+                    rank_pages(pages, self.recommender, state.readers, state.pages, self.orders)
+                    start = first
             yield from self._follow_batches(piece[start:], everyone)
             if is_due:
                 self.train()
@@ -153,27 +142,9 @@ class Learner:
             state.sample.adapt(state.engine.live.pageview_count, state.engine.clock.now_ms)
             yield scored
 
-    def _is_ordered(self, impression: Impression) -> bool:
-        return self.orders is not None and impression.timestamp_ms >= self.orders.from_ms
-
-    def _rank_page(self, impression: Impression, is_example: bool) -> None:
-        """As a worker would have just before it was shown."""
-        catalogue, recommender, user_id = self.state.engine.catalogue, self.recommender, impression.user_id
-        query = ListQuery(purpose="page", user_id=user_id, page=[*impression.article_ids])
-        query.portal_id, query.placement = impression.portal_id, impression.placement
-        reader = self.state.readers.find(user_id).copy()
-        view, policy = standpoint(catalogue, query, reader, impression.timestamp_ms), recommender.policy
-        if self.orders and (placement := self.orders.placements.get(impression.placement or "")):
-            policy = policy._replace(lists=placement.list_settings())
-        self._use_upcoming_version()
-        page = recommender.score_pages([query], [view], [reader], policy)
-        if is_example:
-            self.state.pages.show(impression, page, catalogue.ids)
-        if self.orders and self._is_ordered(impression):
-            [order] = recommender.orders(page, policy)
-            order.recommendation_id, order.article_id = impression.recommendation_id, None
-            order.placement = impression.placement
-            self.orders.take([order])
+    def _page_of(self, impression: Impression) -> Page:
+        is_example = self.state.sample.has(impression.user_id) and self.state.pages.takes(impression)
+        return Page(impression, is_example, self.orders is not None and impression.timestamp_ms >= self.orders.from_ms)
 
     def train(self) -> Manifest | None:
         state, engine = self.state, self.state.engine

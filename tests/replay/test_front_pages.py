@@ -1,12 +1,14 @@
 """Orders and goals in a backtest of the generated newsroom."""
 
 import numpy as np
+import pytest
 
-from messages.events import Impression
+from messages.events import Impression, Pageview, Withdrawal
 from replay.backtest import backtest
 from replay.newsroom import generate
 from serving.models.versions import ModelFolder
-from training.learner import Learner, PageOrders
+from training.learner import Learner
+from training.pages import PageOrders, spells
 from training.settings import TrainingSettings
 
 NEWSROOM = generate(days=0.6, readers=1000, front_pages=True)
@@ -39,6 +41,22 @@ def test_the_page_ranker_beats_the_order_shown_and_sees_nothing_later(tmp_path):
         auc((listed[i], name) for i, name in clicked) > 0.72 > auc((pages[i].article_ids, name) for i, name in clicked)
     )
     assert run(events[: events.index(pages[40]) + 1], tmp_path / "cut", from_ms) == orders[:41]
+
+
+@pytest.mark.parametrize(
+    ("between", "after_ms", "is_together"),
+    [
+        (Pageview("other", "known", 1), 30_000, True),
+        (Pageview("other", "known", 1), 30_001, False),
+        (Pageview("second", "known", 1), 2, False),
+        (Pageview("other", "new", 1), 2, False),
+        (Withdrawal("known"), 2, False),
+    ],
+)
+def test_pages_are_ranked_together_only_where_nothing_of_their_own_comes_between(between, after_ms, is_together):
+    first, second = Impression("1", "first", 0), Impression("2", "second", after_ms)
+    found = [*spells([Pageview("second", "known", 0), first, between, second], {"known"})]
+    assert found == ([(1, [first, second])] if is_together else [(1, [first]), (3, [second])])
 
 
 def test_the_subscription_goal_raises_conversions(tmp_path):

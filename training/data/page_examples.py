@@ -18,7 +18,7 @@ from training.data.examples import input_steps, quantised
 
 WIDTH = 24  # of a longer page, an example has what was opened and some of the rest
 _EXAMPLES = 40_000
-# Each page is described by itself, so only so many are taken: about 40,000 a day.
+# Pages interrupt the batches of pageviews, so only so many are taken: about 40,000 a day.
 _MS_A_PAGE = 2000
 _MOST_AT_ONCE = 2000
 _LATEST_OF_A_READER = 8
@@ -77,21 +77,22 @@ class PageExamples:
         self._paid_until_ms = paid_until_ms
         return True
 
-    def show(self, impression: Impression, page: Scored, ids: list[str]) -> None:
-        """`ids` are the catalogue's."""
-        candidates, model = page
-        count = int(candidates.requests.records["count"][0])
+    def show(self, impression: Impression, pages: Scored, index: int, ids: list[str]) -> None:
+        """Its page is at `index`. `ids` are the catalogue's."""
+        candidates, model = pages
+        count = int(candidates.requests.records["count"][index])
         if count < 2 or not (model and model.next_read is not None and candidates.showings is not None):
             return
         text = np.zeros((len(TEXT_FEATURES), *model.next_read.shape), np.float32) if model.text is None else model.text
-        planes = np.concatenate([candidates.features, candidates.showings, model.next_read[None], text])
-        article_ids = [ids[row] for row in candidates.articles[0, :count].tolist()]
+        parts = candidates.features, candidates.showings, model.next_read[None], text
+        planes = np.concatenate([part[:, index, :count] for part in parts])
+        article_ids = [ids[row] for row in candidates.articles[index, :count].tolist()]
         slot_of = {name: min(slot, SLOTS) for slot, name in enumerate(impression.article_ids, 1)}
         slots = np.array([slot_of[name] for name in article_ids], np.int32)
-        inputs = quantised(planes[:, 0, :count].T, input_steps(self.names))
+        inputs = quantised(planes.T, input_steps(self.names))
         placement = stable_key(impression.placement or "") % PLACEMENTS
         shown = _OpenPage(
-            impression.timestamp_ms, placement, article_ids, slots, inputs, candidates.context[0], slots > 0
+            impression.timestamp_ms, placement, article_ids, slots, inputs, candidates.context[index].copy(), slots > 0
         )
         reader = stable_key(impression.user_id)
         own = [*self._open.pop(reader, {}).items(), (impression.recommendation_id, shown)]
