@@ -36,8 +36,10 @@ def measure(bench: Bench, product: Product, later: Iterator[Input]) -> Iterator[
 
 def _requests(bench: Bench, later: Iterator[Input]) -> Iterator[tuple[str, _Request]]:
     """Reads first, so that no write changes what they find."""
-    views, articles = pageviews_in(bench.workload.warm_up)[-2000:], articles_in(bench.workload.warm_up)[-200:]
-    recent, records, archive = cycle(views), cycle(articles), cycle(articles_in(bench.workload.warm_up))
+    known = {article.article_id: article for article in articles_in(bench.workload.warm_up)}
+    views = [view for view in pageviews_in(bench.workload.warm_up) if view.article_id in known][-2000:]
+    articles = [*known.values()][-200:]
+    recent, records, archive = cycle(views), cycle(articles), cycle(known.values())
     readers = chain({view.user_id for view in views}, map(str, count()))  # an id can be merged only once
 
     def to(method: str, path: str) -> tuple[str, _Request]:

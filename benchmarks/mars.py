@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from benchmarks.bench import Bench
 from benchmarks.report import Row
-from benchmarks.timing import calls_a_second, in_own_process
+from benchmarks.timing import calls_a_second, in_own_process, in_turns
 from benchmarks.workload import pageviews_in
 from messages.events import stable_key
 from nextread.runtime import import_tensorflow
@@ -36,9 +36,9 @@ def _rows(bench: Bench) -> list[Row]:
     return [row for kind in (_scoring, _training) for name in named for row in kind(bench, name, named[name])]
 
 
-def _in_turns(bench: Bench, actions: list[Callable[[], object]], units: int, duration_s: float) -> list[list[float]]:
-    samples = [[units * calls_a_second(action, duration_s) for action in actions] for _ in range(bench.repeats)]
-    return [list(column) for column in zip(*samples, strict=True)]
+def _rates(bench: Bench, actions: list[Callable[[], object]], units: int, duration_s: float) -> list[list[float]]:
+    rates = in_turns(bench.repeats, *(partial(calls_a_second, action, duration_s) for action in actions))
+    return [[units * rate for rate in own] for own in rates]
 
 
 def _scoring(bench: Bench, name: str, settings: TrainingSettings) -> Iterator[Row]:
@@ -53,9 +53,7 @@ def _scoring(bench: Bench, name: str, settings: TrainingSettings) -> Iterator[Ro
     forms = lambda *given: attend(*given)[0], three_einsums
     calls = [partial(tf.function(form, autograph=False).get_concrete_function(*inputs), *inputs) for form in forms]
     np.testing.assert_allclose(*(call().numpy() for call in calls), atol=1e-4)
-    rates = _in_turns(
-        bench, [lambda call=call: call().numpy() for call in calls], _READERS_A_CALL, bench.sizes.run_s / 6
-    )
+    rates = _rates(bench, [lambda call=call: call().numpy() for call in calls], _READERS_A_CALL, bench.sizes.run_s / 6)
     note = f"history {length}, {dimensions} dimensions, {_READERS_A_CALL} readers a call; scores agree"
     yield Row(f"MARS scorings of {_CANDIDATES:,} candidates a second, {name}", *rates, "4×", note)
 
@@ -95,6 +93,6 @@ def _training(bench: Bench, name: str, settings: TrainingSettings) -> Iterator[R
         for compiling in steps:
             compiling(size)
     steps[0]()
-    rates = _in_turns(bench, steps, batch, bench.sizes.run_s / 2)
+    rates = _rates(bench, steps, batch, bench.sizes.run_s / 2)
     note = f"batch {batch}, history up to {settings.history}, {len(texts):,} texts of {rows.shape[1]} tokens"
     yield Row(title, *rates, "5×", f"{note}; losses agree")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 from msgspec.structs import replace
 
 from benchmarks.bench import Bench
@@ -53,12 +54,22 @@ def warm_product(
 
 
 @contextmanager
-def trainer_beside(product: Product, env: dict[str, str] | None = None) -> Iterator[None]:
+def trainer_beside(product: Product, env: dict[str, str] | None = None) -> Iterator[Running]:
     """It starts at the head of the journal, so it is busy throughout. The live version is pinned meanwhile."""
     product.models.pin(product.models.wanted().version)
     options = "--role=trainer", "--kafka", product.kafka.servers, "--model-dir", product.models.path
-    with Running(product.folder.with_name("trainer"), *options, env=env):
+    with Running(product.folder.with_name("trainer"), *options, env=env) as node:
         board = StatusBoard(product.kafka)
         eventually(lambda: board.refresh() or board.one(TrainerStatus), "the trainer to start")
         board.close()
+        yield node
+
+
+@contextmanager
+def trainer_stopped(node: Running) -> Iterator[None]:
+    """For another system's turn."""
+    (trainer := psutil.Process(node.pids()["trainer"])).suspend()
+    try:
         yield
+    finally:
+        trainer.resume()

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import cycle
 from random import Random
 
@@ -14,6 +15,7 @@ from benchmarks.bench import Bench
 from benchmarks.http_client import exchanges_a_second
 from benchmarks.product import Product, warm_product
 from benchmarks.report import Row
+from benchmarks.timing import in_turns
 from benchmarks.workload import Present, articles_in
 from messages.events import Article
 from messages.parsing.settings import InputSettings
@@ -35,6 +37,9 @@ def measure(bench: Bench) -> Iterator[Row]:
     for size in bench.sizes.articles:
         yield from _archive(bench, size)
     yield _feed(bench)
+    if not any(article.url for article in bench.workload.articles):
+        yield Row("the widget's requests a second", [], note="the log has no URLs")
+        return
     with warm_product(bench, present=Present(bench.workload), env=_SITE) as product:
         yield from _endpoints(bench, product)
 
@@ -92,12 +97,13 @@ def _endpoints(bench: Bench, product: Product) -> Iterator[Row]:
     for kind, (public, keyed) in requests.items():
         askers = _asker(public, f"Origin: {_ORIGIN}\r\n"), _asker(keyed, "")
         for connections in (1, 64):
-            runs = [
-                [uvloop.run(exchanges_a_second(product.url(), ask, connections, bench.sizes.run_s)) for ask in askers]
-                for _ in range(1 + bench.repeats)
-            ]
+            loads = (partial(_rate, product.url(), ask, connections, bench.sizes.run_s) for ask in askers)
             note = f"{connections} at once"
-            yield Row(f"the widget's {kind} a second, against keyed ones", *zip(*runs[1:], strict=True), note=note)
+            yield Row(f"the widget's {kind} a second, against keyed ones", *in_turns(bench.repeats, *loads), note=note)
+
+
+def _rate(url: str, ask: Callable, connections: int, duration_s: float) -> float:
+    return uvloop.run(exchanges_a_second(url, ask, connections, duration_s))
 
 
 def _asker(requests: list[tuple], headers: str) -> Callable:

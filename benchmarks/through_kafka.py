@@ -1,7 +1,8 @@
-"""Throughput and latency through Kafka. One system runs at a time, each on the same events."""
+"""Throughput and latency through Kafka. The systems get the same events, in turns, as a machine's speed drifts."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -10,46 +11,44 @@ import msgspec
 from benchmarks.bench import Bench
 from benchmarks.broker import fresh_topics, local_broker
 from benchmarks.kafka_load import KafkaLoad, SteadyRun, publish
-from benchmarks.product import trainer_beside, warm_product
+from benchmarks.product import trainer_beside, trainer_stopped, warm_product
 from benchmarks.report import Row
-from benchmarks.workload import take
+from benchmarks.timing import in_turns
 from nextread.local.children import Supervisor, python_argv
 
 _PUBLISHED_SHARE = 20  # it gets this fraction of a burst, or one run would take minutes
-_UNTIMED_SHARE = 4
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    burst, articles = bench.sizes.burst, len(bench.workload.articles)
-    with _yardstick(bench, articles) as load:
-        published = _rates(bench, load, burst // _PUBLISHED_SHARE)
-    with _yardstick(bench) as load:
-        textbook = _rates(bench, load, burst)
+    sizes, articles = bench.sizes, len(bench.workload.articles)
+    turns = partial(in_turns, bench.repeats)
     with warm_product(bench) as product:
-        load = KafkaLoad(product.kafka, bench.workload.after_warm_up())
-        ours = _rates(bench, load, burst)
-        yield Row("lists a second, against a textbook Faust agent", ours, textbook, note="trainer off")
-        yield Row("the same, against the published way", ours, published, "10×", f"over {articles:,} articles")
-        paces = {"the textbook agent's": median(textbook) / 4, "nextread's": median(ours) / 4}
-        with trainer_beside(product):
-            our_runs = _steady_runs(bench, load, paces.values())
-            training = _rates(bench, load, burst)
-        yield Row("lists a second with the trainer on, against the textbook agent", training, textbook, "3×")
-    with _yardstick(bench, skipped=bench.repeats * burst) as load:
-        load.burst(burst // _UNTIMED_SHARE)
-        their_runs = _steady_runs(bench, load, paces.values())
-    for (whose, rate), own, theirs in zip(paces.items(), our_runs, their_runs, strict=True):
-        yield _latency_row(whose, rate, own, theirs, median(textbook))
+        ours = KafkaLoad(product.kafka, bench.workload.after_warm_up())
+        with _yardstick(bench, articles) as published:
+            rates = turns(_bursts(ours, sizes.burst), _bursts(published, sizes.burst // _PUBLISHED_SHARE))
+        yield Row("lists a second, against the published way", *rates, "10×", f"over {articles:,} articles")
+        with _yardstick(bench) as textbook:
+            own, theirs = turns(_bursts(ours, sizes.burst), _bursts(textbook, sizes.burst))
+            yield Row("lists a second, against a textbook Faust agent", own, theirs, note="trainer off")
+            with trainer_beside(product) as node:
+                undisturbed = trainer_stopped(node)
+                for whose, rate in {"the textbook agent's": median(theirs) / 4, "nextread's": median(own) / 4}.items():
+                    runs = turns(_steady(bench, ours, rate), undisturbed(_steady(bench, textbook, rate)))
+                    yield _latency_row(whose, rate, *runs, median(theirs))
+                rates = turns(_bursts(ours, sizes.burst), undisturbed(_bursts(textbook, sizes.burst)))
+                yield Row("lists a second with the trainer on, against the textbook agent", *rates, "3×")
 
 
-def _rates(bench: Bench, load: KafkaLoad, burst: int) -> list[float]:
-    load.burst(burst // _UNTIMED_SHARE)
-    return [load.burst(burst) for _ in range(bench.repeats)]
+def _bursts(load: KafkaLoad, pageviews: int) -> Callable[[], float]:
+    return partial(load.burst, pageviews)
 
 
-def _steady_runs(bench: Bench, load: KafkaLoad, rates: Iterable[float]) -> list[list[SteadyRun]]:
-    load.steady(min(rates), bench.sizes.untimed_s)
-    return [[load.steady(rate, bench.sizes.run_s) for _ in range(bench.repeats)] for rate in rates]
+def _steady(bench: Bench, load: KafkaLoad, rate: float) -> Callable[[], SteadyRun]:
+    def turn() -> SteadyRun:
+        load.steady(rate, bench.sizes.untimed_s / 2)
+        return load.steady(rate, bench.sizes.run_s)
+
+    return turn
 
 
 def _latency_row(whose: str, rate: float, ours: list[SteadyRun], theirs: list[SteadyRun], their_top: float) -> Row:
@@ -66,10 +65,8 @@ def _latency_row(whose: str, rate: float, ours: list[SteadyRun], theirs: list[St
 
 
 @contextmanager
-def _yardstick(bench: Bench, articles: int = 0, skipped: int = 0) -> Iterator[KafkaLoad]:
+def _yardstick(bench: Bench, articles: int = 0) -> Iterator[KafkaLoad]:
     workload, events = bench.workload, bench.workload.after_warm_up()
-    if skipped:
-        take(events, skipped)
     # Its log outlives the run, as nothing else would say why no list came.
     with bench.scratch() as folder, local_broker(folder) as servers, Supervisor(bench.work_dir) as supervisor:
         kafka = fresh_topics(servers, "yardstick")

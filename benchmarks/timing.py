@@ -31,3 +31,9 @@ def own_memory_mib(pid: int | None = None) -> float:
 def in_own_process[Result](function: Callable[..., Result], *arguments: object) -> Result:
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
+
+
+def in_turns[Result](rounds: int, *turns: Callable[[], Result]) -> list[list[Result]]:
+    """The results of each, after a round that does not count. A drift in the machine's speed then hits all alike."""
+    results = [[turn() for turn in turns] for _ in range(1 + rounds)]
+    return [list(own) for own in zip(*results[1:], strict=True)]
