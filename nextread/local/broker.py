@@ -51,6 +51,7 @@ _SETTINGS = {
     "num.network.threads": 2,
     "num.io.threads": 2,
     "background.threads": 2,
+    "metadata.max.idle.interval.ms": 0,  # or an idle node writes an empty record twice a second
     "log.cleaner.dedupe.buffer.size": 32 * 2**20,
     # With no replica, a power cut takes whatever the system has not written out.
     "log.flush.interval.ms": 1000,
