@@ -12,12 +12,17 @@ _TENSORFLOW = {
 }
 
 
+def prepare_environment() -> None:
+    _set_defaults(GRPC_VERBOSITY="ERROR", OPENBLAS_NUM_THREADS="1")  # its idle threads spin, and our matrices are small
+    _set_defaults(**_TENSORFLOW)
+    # gRPC would start threads in the copy that writes a snapshot, and they abort it once it has closed their sockets.
+    os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
+
+
 def prepare_process(
     level: int = logging.INFO, log_format: str = "%(message)s", handler: logging.Handler | None = None
 ) -> None:
-    _set_defaults(GRPC_VERBOSITY="ERROR", OPENBLAS_NUM_THREADS="1")  # its idle threads spin, and our matrices are small
-    _set_defaults(GRPC_ENABLE_FORK_SUPPORT="0")  # the copy that writes a snapshot calls no server
-    _set_defaults(**_TENSORFLOW)
+    prepare_environment()
     logging.basicConfig(level=logging.WARNING, format=log_format, handlers=[handler or logging.StreamHandler()])
     for package in ("nextread", "replay", "serving", "streams", "training"):
         logging.getLogger(package).setLevel(level)

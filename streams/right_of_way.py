@@ -26,14 +26,9 @@ class Usage(NamedTuple):
 
     at_s: float
     spare_s: float  # of this machine's cores: idle, or used by this process
-    busy_s: dict[Endpoint | None, float]  # of each worker
 
     def leaves_a_core(self, before: Usage) -> bool:
         return self.spare_s - before.spare_s >= self.at_s - before.at_s
-
-    def has_a_busy_worker(self, before: Usage) -> bool:
-        least_s = _BUSY_SHARE * (self.at_s - before.at_s)
-        return any(busy_s - before.busy_s.get(worker, busy_s) > least_s for worker, busy_s in self.busy_s.items())
 
 
 class RightOfWay:
@@ -42,6 +37,7 @@ class RightOfWay:
         self._stop = stop
         self._turn = Lock()  # networks may be fitted side by side
         self._usage = _machine_usage()
+        self._busy_s: dict[Endpoint | None, float] = {}  # of each worker, at the last look
         self._is_crowded = False
         self._spent_s = time.process_time()
 
@@ -55,15 +51,17 @@ class RightOfWay:
             self._spent_s = time.process_time()
 
     def _look(self) -> None:
-        before, self._usage = self._usage, _machine_usage()
-        if self._usage.leaves_a_core(before):
+        before, now, busy_s = self._usage, _machine_usage(), {}
+        if now.leaves_a_core(before):
             self._board.rest()
         else:
             with suppress(KafkaUnavailable):
                 self._board.refresh()
-                self._usage.busy_s.update((each.endpoint, each.busy_s) for each in self._board.workers())
-        self._is_crowded = self._usage.has_a_busy_worker(before)
+                busy_s = {worker.endpoint: worker.busy_s for worker in self._board.workers()}
+        most_s = max((total_s - self._busy_s.get(worker, total_s) for worker, total_s in busy_s.items()), default=0)
+        self._is_crowded = most_s > _BUSY_SHARE * (now.at_s - before.at_s)
+        self._usage, self._busy_s = now, busy_s
 
 
 def _machine_usage() -> Usage:
-    return Usage(time.monotonic(), psutil.cpu_times().idle + time.process_time(), {})
+    return Usage(time.monotonic(), psutil.cpu_times().idle + time.process_time())

@@ -75,7 +75,7 @@ class Trainer:
                 if events := [event for entry in entries for event in entry.events]:
                     learner.take_in(deletions.sifted(events))
                     self._has_unsaved_deletion |= any(type(event) is Forget for event in events)
-                    self._give_way()
+                self._give_way()
                 self._note_wanted()
                 status.pageviews, status.position = learner.pageviews, position_after(entries, status.position)
                 self._save_if_due()

@@ -10,10 +10,12 @@ import pytest
 from nextread.local.broker import start_broker, wait_for_broker
 from nextread.local.children import Supervisor
 from nextread.local.milvus import start_milvus, wait_for_milvus
+from nextread.runtime import prepare_environment
 from streams.kafka.admin import ensure_topics
 from streams.kafka.clients import KafkaSettings
 from tests.site import own_topics
 
+prepare_environment()  # as in every role, whose parts many tests run in this process
 # Java's second compiler pays off only after a minute of load.
 os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
 

@@ -23,11 +23,11 @@ _REPORTED_AFTER_S = 10.0
 
 
 class Inputs:
-    def __init__(self, kafka: KafkaSettings) -> None:
+    def __init__(self, kafka: KafkaSettings, pace: Pace) -> None:
         topics = kafka.topics
         self._group = f"{kafka.group}-intake"
-        self._kafka, self._pace = kafka, Pace.FOLLOWING
-        self._consumer = self._new_consumer()
+        self._kafka = kafka
+        self._consumer = self._new_consumer(pace)
         self._offsets = Offsets(kafka, *topics.lagging, topics.rules, topics.deletions)
         self._fetched: dict[Partition, int] = {}
         self._ends: dict[Partition, int] = {}  # when each was assigned
@@ -65,17 +65,19 @@ class Inputs:
         self._assign(begun, ends)
         return begun
 
-    def keep_pace(self, pace: Pace) -> None:
-        """A consumer's pace is fixed, so another goes on from what has been fetched."""
-        if pace is not self._pace:
-            with suppress(KafkaUnavailable):
-                ends, self._pace = self._offsets.ends(), pace
-                Thread(target=self._consumer.close, daemon=True).start()  # it waits for the fetch under way
-                self._consumer = self._new_consumer()
-                self._assign(self._fetched, ends)
+    def change_pace(self, pace: Pace) -> None:
+        """A consumer's pace is fixed, so another goes on from what has been fetched. Kafka is asked nothing."""
+        ends = {partition: self._known_end(partition) for partition in self._fetched}
+        Thread(target=self._consumer.close, daemon=True).start()  # it waits for the fetch under way
+        self._consumer = self._new_consumer(pace)
+        self._assign(self._fetched, ends)
 
-    def _new_consumer(self) -> Consumer:
-        return consumer(self._kafka, "intake", {"enable.partition.eof": True} | self._pace.options)
+    def _new_consumer(self, pace: Pace) -> Consumer:
+        return consumer(self._kafka, "intake", {"enable.partition.eof": True} | pace.options)
+
+    def _known_end(self, partition: Partition) -> int:
+        _, written = self._consumer.get_watermark_offsets(self._handles[partition], cached=True)
+        return max(self._ends[partition], written)
 
     def _assign(self, positions: Mapping[Partition, int], ends: Mapping[Partition, int]) -> None:
         self._fetched |= positions
@@ -115,8 +117,7 @@ class Inputs:
         """Those known to hold more than has been fetched, unless an open transaction holds it back."""
         now_s, unfinished = time.monotonic(), []
         for partition, fetched in self._fetched.items():
-            written = self._consumer.get_watermark_offsets(self._handles[partition], cached=True)[1]
-            if fetched < max(self._ends[partition], written):
+            if fetched < self._known_end(partition):
                 if partition in self._at_end and self._is_drained:
                     self._silent_since_s.setdefault(partition, now_s)
                 if now_s - self._silent_since_s.get(partition, now_s) < _HELD_BACK_AFTER_S:

@@ -57,7 +57,8 @@ class Intake:
         self._dead_letters = Producer(kafka, linger_ms=0)  # outside the transaction, whose abort would hide them
         self._writer = AcceptedWriter(kafka, self._producer)
         self._journal = Offsets(kafka, kafka.topics.journal, uncommitted=True)
-        self._inputs, self._pacing = Inputs(kafka), Pacing(time.monotonic())
+        self._pacing = Pacing(time.monotonic())
+        self._inputs = Inputs(kafka, self._pacing.pace)
         recovered = Recovery(kafka, settings, self._producer).run(self._inputs.group_offsets)
         accepted = self._accepted = AcceptedReader(kafka)
         self._pages = PageResolver(bool(PageviewLayout(settings).of_pings))
@@ -118,7 +119,8 @@ class Intake:
                 self._merge.add(origin.partition, origin.arrival_ms, event_ms, headers.get(REPLAY_HEADER), item)
         if messages:
             self._rested_at_s = fetched_s + _BETWEEN_ENTRIES_S
-        self._pacing.note(over_http, awaited, fetched_s)
+        if self._pacing.note(over_http, awaited, fetched_s):
+            self._inputs.change_pace(self._pacing.pace)
         for partition, offset in passed.items():
             if partition[0] != deletions_topic:
                 self._merge.add(partition, 0, 0, None, _Item(Origin(partition, offset - 1, 0)))
@@ -202,7 +204,6 @@ class Intake:
         waited_s = time.monotonic() - self._committed_s
         if waited_s > (_COMMIT_WHEN_IDLE_S if self._journalled == self._committed else _COMMIT_EVERY_S):
             self._commit()
-        self._inputs.keep_pace(self._pacing.pace)
         if self._inputs.is_due_to_look():
             self._handled |= self._inputs.follow()
 

@@ -86,8 +86,9 @@ class StatusBoard:
 
     def rest(self) -> None:
         """Spares the broker its fetches until the next refresh."""
-        self._reader.seek({})
-        self._refreshed_ms = 0
+        if self._reader.positions:
+            self._reader.seek({})
+            self._refreshed_ms = 0
 
     def glance(self) -> None:
         """Between refreshes: takes in what has arrived, and asks Kafka nothing."""

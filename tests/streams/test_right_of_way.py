@@ -13,9 +13,7 @@ from streams.status.roles import WorkerStatus
 def test_the_trainer_rests_only_beside_a_busy_worker_on_a_full_machine(
     kafka, monkeypatch, spare_cores, busy_share, rests
 ):
-    monkeypatch.setattr(
-        right_of_way, "_machine_usage", lambda: Usage(now_s := time.monotonic(), spare_cores * now_s, {})
-    )
+    monkeypatch.setattr(right_of_way, "_machine_usage", lambda: Usage(now_s := time.monotonic(), spare_cores * now_s))
     waits = []
     with Heartbeat(kafka, "worker", lambda: WorkerStatus(busy_s=busy_share * time.monotonic())):
         way = RightOfWay(kafka, SimpleNamespace(wait=waits.append))

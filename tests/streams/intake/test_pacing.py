@@ -23,12 +23,13 @@ from streams.kafka.reading import Pace
 def test_fetches_gather_only_dense_traffic_and_never_hold_an_awaited_pageview_for_long(rates, pace):
     pacing = Pacing(0)
     for period, (over_http, awaited) in enumerate(rates, 1):
-        pacing.note(5 * over_http, 5 * awaited, 5 * period)
+        before = pacing.pace
+        assert pacing.note(5 * over_http, 5 * awaited, 5 * period) == (pacing.pace is not before)
     assert pacing.pace is pace
 
 
 def test_a_change_of_pace_neither_loses_nor_repeats_a_message(kafka):
-    producer, inputs, fetched = Producer(kafka), Inputs(kafka), []
+    producer, inputs, fetched = Producer(kafka), Inputs(kafka, Pace.FOLLOWING), []
     inputs.follow()
     paces = [Pace.GATHERING, Pace.GATHERING_LONG, Pace.FOLLOWING]
     for turn, pace in enumerate(paces):
@@ -36,7 +37,7 @@ def test_a_change_of_pace_neither_loses_nor_repeats_a_message(kafka):
             producer.send(kafka.topics.pageviews, b"%d" % number, str(number))
         producer.flush()
         fetched += inputs.fetch()[0]
-        inputs.keep_pace(pace)
+        inputs.change_pace(pace)
         assert inputs.unfinished()
     deadline_s = time.monotonic() + 60
     while inputs.unfinished() and time.monotonic() < deadline_s:
