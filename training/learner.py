@@ -89,7 +89,7 @@ class Learner:
         self.runs = 0
         self.orders: PageOrders | None = None
         self.problem: Problem | None = None  # of the last run
-        scorer = LocalScorer(models.path)
+        scorer = LocalScorer(models.path, on_one_core=is_live)
         index = OnDemandIndex(scorer, settings.text, self.state.text_store)
         self.recommender = Recommender(self.state.engine, Services(models, scorer, index, Lockstep()), strategy)
         self._settings = settings

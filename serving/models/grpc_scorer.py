@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from serving.grpc_options import channel_options
-from serving.models.padding import in_few_sizes
+from serving.models.batches import in_few_sizes
 from serving.models.scorer import ScorerUnavailable, Tensors
 
 _MESSAGE_LIMITS = {"grpc.max_send_message_length": 2**30, "grpc.max_receive_message_length": 2**30}

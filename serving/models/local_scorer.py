@@ -6,6 +6,7 @@ TensorFlow is left with the versions that cannot be translated, as another relea
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from numpy.typing import NDArray
 from tensorboard.compat.proto.meta_graph_pb2 import MetaGraphDef
 
+from serving.models.batches import in_halves
 from serving.models.scorer import ScorerUnavailable, Tensors
 from serving.models.translation import Translation, Untranslatable, numpy_type
 
@@ -26,10 +28,11 @@ type _Run = Callable[[Mapping[str, NDArray[Any]]], Sequence[NDArray[Any]]]
 
 
 class LocalScorer:
-    """Runs `folder/<version>/` on the CPU, in the caller's thread."""
+    """Runs `folder/<version>/` on the CPU, in the caller's thread, with a second for large batches."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, on_one_core: bool = False) -> None:
         self._folder = folder
+        self._helper = None if on_one_core else ThreadPoolExecutor(1, "scorer")
         self._versions: dict[int, dict[str, _Signature]] = {}
 
     def load(self, version: int) -> None:
@@ -47,7 +50,7 @@ class LocalScorer:
         run = self._versions.get(version, {}).get(signature)
         if run is None:
             raise ScorerUnavailable(f"Model version {version} is not loaded, or has no signature {signature}")
-        return run(inputs)
+        return in_halves(run, inputs, self._helper) if self._helper else run(inputs)
 
 
 class _Signature:

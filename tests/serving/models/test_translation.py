@@ -8,14 +8,14 @@ import pytest
 import tensorflow as tf
 
 from serving.models import local_scorer
+from serving.models.batches import in_few_sizes
 from serving.models.local_scorer import LocalScorer
-from serving.models.padding import in_few_sizes
 from serving.models.translation import Untranslatable
 from training.networks.combined import Networks
 from training.networks.export import Signature, write_saved_model
 from training.settings import MarsSettings, SequenceSettings, TrainingSettings
 
-SENTENCE, LISTS, WIDTH, ARTICLES = 40, 5, 12, 30
+SENTENCE, WIDTH, ARTICLES = 40, 12, 30
 MARS = MarsSettings(vocabulary=50, min_word_count=1)
 NETWORKS = {
     "default": (TrainingSettings(mars=MARS), SENTENCE),
@@ -44,24 +44,24 @@ def both_runtimes(folder, monkeypatch):
     return translated, original
 
 
-def scoring_request(networks, random):
+def scoring_request(networks, random, lists=5):
     def normal(*shape):
         return random.normal(size=shape).astype(np.float32)
 
-    candidates = random.integers(ARTICLES, size=(LISTS, WIDTH), dtype=np.int32)
+    candidates = random.integers(ARTICLES, size=(lists, WIDTH), dtype=np.int32)
     candidates[0] = 0
     request = {
-        "features": normal(len(networks.inputs.candidate), LISTS, WIDTH),
-        "context": normal(LISTS, len(networks.inputs.context)),
+        "features": normal(len(networks.inputs.candidate), lists, WIDTH),
+        "context": normal(lists, len(networks.inputs.context)),
         "candidates": candidates,
         "explained": np.array(WIDTH, np.int32),
     }
     if networks.dimensions:
-        request["history"] = random.integers(ARTICLES, size=(LISTS, networks.settings.history), dtype=np.int32)
+        request["history"] = random.integers(ARTICLES, size=(lists, networks.settings.history), dtype=np.int32)
         request["history"][1] = 0
         request["vectors"] = normal(ARTICLES, 3, networks.dimensions) / 4
         request["vectors"][:3] = 0
-        request["affinities"] = normal(len(networks.inputs.affinities), LISTS, WIDTH)
+        request["affinities"] = normal(len(networks.inputs.affinities), lists, WIDTH)
     return request
 
 
@@ -89,6 +89,9 @@ def test_every_network_is_translated_and_gives_tensorflows_results(kind, tmp_pat
     assert_same_scores(ours.call(1, "score", request), theirs.call(1, "score", request))
     padded = in_few_sizes(lambda inputs: theirs.call(1, "score", inputs), request)
     assert_same_scores(ours.call(1, "score", request), padded)
+    many = scoring_request(networks, random, lists=125)
+    (alone := LocalScorer(tmp_path, on_one_core=True)).load(1)
+    assert_same_scores(ours.call(1, "score", many), alone.call(1, "score", many))
     if networks.dimensions:
         texts = {"words": words, "sentences": random.normal(size=(8, SENTENCE)).astype(np.float32)}
         np.testing.assert_allclose(*(each.call(1, "embed", texts)["vectors"] for each in (ours, theirs)), atol=1e-5)
