@@ -13,7 +13,7 @@ from streams.kafka.clients import DeliveryError, KafkaSettings, Producer
 from streams.status.roles import Status
 
 _LOOK_EVERY_S = 0.2
-_LATEST_REPEAT_S = 1.5
+_LOOKS_A_REPEAT = 8
 _STUCK_AFTER_S = 30.0
 
 
@@ -42,12 +42,14 @@ class Heartbeat:
         self._progress_s = time.monotonic()
 
     def _run(self) -> None:
-        sent, sent_s = b"", 0.0
-        while not self._stop.wait(_LOOK_EVERY_S if sent else 0):
+        """The roles of a machine repeat themselves at the same moment, so that one fetch carries several."""
+        sent = None
+        while not self._stop.wait(-time.monotonic() % _LOOK_EVERY_S if sent else 0):
+            period = round(time.monotonic() / _LOOK_EVERY_S) // _LOOKS_A_REPEAT
             value = msgspec.json.encode(self._checked(self._status()))
-            if value != sent or time.monotonic() - sent_s >= _LATEST_REPEAT_S:
+            if (value, period) != sent:
                 self._send(value)
-                sent, sent_s = value, time.monotonic()
+                sent = value, period
         self._send(None)
 
     def _checked(self, status: Status) -> Status:
