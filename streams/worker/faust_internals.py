@@ -4,6 +4,7 @@ import asyncio
 import shutil
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any, cast
 
 import faust
@@ -15,7 +16,8 @@ from faust.types import TP
 from rocksdict import BottommostLevelCompaction, CompactOptions, WriteBatch
 
 _HEARTBEAT_TIMEOUT_S = 2.0
-_send = AIOKafkaClient.send
+_METADATA_TRIES, _METADATA_TIMEOUT_S = 4, 1.0
+_send, _metadata_update = AIOKafkaClient.send, AIOKafkaClient._metadata_update
 
 
 def pulling_channel(app: faust.App, pull: Callable[[], Awaitable[object]]) -> faust.Channel[Any]:
@@ -68,7 +70,14 @@ def hurry_heartbeats() -> None:
         except TimeoutError as error:
             raise RequestTimedOutError from error
 
-    AIOKafkaClient.send = send
+    async def metadata_update(*arguments: Any) -> Any:
+        """The search for the next coordinator waits for it. Each try asks a random broker; the last is patient."""
+        for _ in range(_METADATA_TRIES):
+            with suppress(TimeoutError):
+                return await asyncio.wait_for(_metadata_update(*arguments), _METADATA_TIMEOUT_S)
+        return await _metadata_update(*arguments)
+
+    AIOKafkaClient.send, AIOKafkaClient._metadata_update = send, metadata_update
 
 
 def assign_only(app: faust.App, partitions: int) -> None:
