@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 _MESSAGES_PER_ROUND = 8192
 _DISCOVER_EVERY_S = 2.0
+_ENDS_AWAITED_S = 2.0
 _HELD_BACK_AFTER_S = 0.25
 _REPORTED_AFTER_S = 10.0
 
@@ -66,8 +67,10 @@ class Inputs:
         return begun
 
     def change_pace(self, pace: Pace) -> None:
-        """A consumer's pace is fixed, so another goes on from what has been fetched. Kafka is asked nothing."""
+        """A consumer's pace is fixed, so another goes on from what has been fetched."""
         ends = {partition: self._known_end(partition) for partition in self._fetched}
+        with suppress(KafkaUnavailable):  # an outage also ends the traffic, and must not hold up the loop
+            ends |= Offsets(self._kafka, *{topic for topic, _ in ends}, timeout_s=_ENDS_AWAITED_S).ends()
         Thread(target=self._consumer.close, daemon=True).start()  # it waits for the fetch under way
         self._consumer = self._new_consumer(pace)
         self._assign(self._fetched, ends)

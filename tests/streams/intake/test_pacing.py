@@ -4,8 +4,10 @@ import pytest
 
 from streams.intake.inputs import Inputs
 from streams.intake.pacing import Pacing
-from streams.kafka.clients import Producer
+from streams.kafka.clients import KafkaUnavailable, Producer
+from streams.kafka.offsets import Offsets
 from streams.kafka.reading import Pace
+from tests.running import eventually
 
 
 @pytest.mark.parametrize(
@@ -44,3 +46,19 @@ def test_a_change_of_pace_neither_loses_nor_repeats_a_message(kafka):
         fetched += inputs.fetch()[0]
     inputs.close()
     assert sorted(int(message.value()) for message in fetched) == list(range(30_000))
+
+
+def test_the_pace_changes_while_kafka_does_not_answer(kafka, monkeypatch):
+    def unanswered(*_):
+        raise KafkaUnavailable("Kafka does not answer")
+
+    producer, inputs = Producer(kafka), Inputs(kafka, Pace.GATHERING)
+    producer.send(kafka.topics.pageviews, b"waiting")
+    producer.flush()
+    inputs.follow()
+    monkeypatch.setattr(Offsets, "ends", unanswered)
+    inputs.change_pace(Pace.FOLLOWING)
+    assert len(inputs.unfinished()) == 1
+    [message] = eventually(lambda: inputs.fetch()[0], "the message")
+    inputs.close()
+    assert message.value() == b"waiting"
