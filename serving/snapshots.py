@@ -6,8 +6,9 @@ import logging
 import os
 import signal
 import warnings
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from threading import Thread
 from zipfile import BadZipFile
 
 import numpy as np
@@ -101,10 +102,18 @@ class Snapshot:
         try:
             if failure:
                 raise OSError(failure, os.strerror(failure))
-            self._draft.replace(self._path)
+            self._replace_with_draft()
             self.problem = None
         except OSError as error:
             self.problem = Problem("snapshot_failed", f"Cannot save {self._path}: {error.strerror}")
             log.warning("%s", self.problem.cause)
             with suppress(OSError):
                 self._draft.unlink()
+
+    def _replace_with_draft(self) -> None:
+        """The system takes tens of ms to free the file before, at its last close. So another thread closes it."""
+        with ExitStack() as before:
+            with suppress(OSError):
+                before.enter_context(self._path.open("rb"))
+            self._draft.replace(self._path)
+            Thread(target=before.pop_all().close, daemon=True).start()

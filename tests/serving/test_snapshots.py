@@ -4,6 +4,7 @@ import os
 import signal
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -118,3 +119,18 @@ def test_a_save_replaces_one_that_hangs_in_the_background(tmp_path, monkeypatch)
     assert snapshot.poll()
     snapshot.save(Before({"x": 2}))
     assert not snapshot.poll() and snapshot.load(Before()).kept == {"x": 2}
+
+
+def test_the_snapshot_before_is_freed_but_not_by_the_caller(tmp_path, monkeypatch):
+    freed = tmp_path / "state.npz (deleted)"
+
+    def held():
+        return [link for link in Path("/proc/self/fd").iterdir() if link.resolve() == freed]
+
+    (snapshot := Snapshot(tmp_path / "state.npz")).save(Before({"x": 1}))
+    closers = []
+    monkeypatch.setattr(snapshots, "Thread", lambda target, **_: SimpleNamespace(start=lambda: closers.append(target)))
+    snapshot.save(Before({"x": 2}))
+    assert len(held()) == 1
+    closers[0]()
+    assert not held() and snapshot.load(Before()).kept == {"x": 2}
